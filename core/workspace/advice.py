@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 from shlex import join
 
 from dawnline.core.baselines.forecast.advice.actions import AdviceKind, AdvisedAction
@@ -13,7 +14,7 @@ from dawnline.core.common.command_hints import with_environment
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count, first_names
 from dawnline.core.model.ids import item_id
-from dawnline.core.model.requests import Operation, OperationType, Run, Selection
+from dawnline.core.model.requests import EndPause, Operation, OperationType, Run, Selection
 from dawnline.core.model.states import State
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.workspace.views import InstanceView, view_of
@@ -33,16 +34,16 @@ class AdviceView:
     """Holds one advice, ready to be shown or carried out."""
 
     kind: AdviceKind
-    target: str  # the id of the first instance, or the name of a pool
+    target: str  # the id of the first instance, the name of a pool, or what is paused
     instances: Sequence[InstanceView]
     slots: int | None  # the pool's new size
     text: str  # says what to do, as in "Restart clean_orders"
     saves: float
-    instead_of: float | None  # For a rerun or an unfreeze, `saves` compares doing it now and at this time.
+    instead_of: float | None  # For a repair, such as a rerun, `saves` compares doing it now and at this time.
     estimate: float  # if it is carried out now
     chance_late: float | None  # if it is carried out now
     caution: str  # what to know before carrying it out; it may be empty
-    request: Operation | Run | None  # None if the project's files must be changed instead
+    request: Operation | Run | EndPause | None  # None if the project's files must be changed instead
 
     @property
     def command(self) -> str | None:
@@ -50,6 +51,8 @@ class AdviceView:
         request = self.request
         if request is None:
             return None
+        if isinstance(request, EndPause):
+            return request.target.resume_command
         if isinstance(request, Run):
             nodes = [word for name in request.selection.nodes for word in ("--node", name)]
             return join(["dawnline", "run", "--day", str(request.day), "--now", *nodes])
@@ -86,10 +89,15 @@ def advice_for(
 def _view_of(advice: Advice, assessment: Assessment, view: BaselineView, catalog: Catalog) -> AdviceView:
     action = advice.action
     instances = [view_of(assessment.forecast_input.instance_or_missing(key), catalog) for key in action.keys]
-    cautions = (_caution(action, instances, assessment, catalog), _assumed_repairs(action, view))
+    cautions = (
+        _caution(action, instances, assessment, catalog),
+        _pause_caution(action, assessment),
+        _assumed_repairs(action, view),
+    )
+    target = instances[0].id if instances else action.pool
     return AdviceView(
         kind=action.kind,
-        target=instances[0].id if instances else action.pool,
+        target=str(action.pause.target) if action.pause else target,
         instances=instances,
         slots=action.slots or None,
         text=_text(action, instances, catalog),
@@ -102,7 +110,9 @@ def _view_of(advice: Advice, assessment: Assessment, view: BaselineView, catalog
     )
 
 
-def _request(action: AdvisedAction, instances: list[InstanceView]) -> Operation | Run | None:
+def _request(action: AdvisedAction, instances: list[InstanceView]) -> Operation | Run | EndPause | None:
+    if action.pause:
+        return EndPause(action.pause.target)
     if action.kind is AdviceKind.ADD_SLOTS:
         return None
     if action.kind is AdviceKind.START_EARLIER:
@@ -112,6 +122,8 @@ def _request(action: AdvisedAction, instances: list[InstanceView]) -> Operation 
 
 
 def _text(action: AdvisedAction, instances: list[InstanceView], catalog: Catalog) -> str:
+    if action.pause:
+        return f"Resume {action.pause.target}"
     if action.kind is AdviceKind.ADD_SLOTS:
         extra = action.slots - catalog.settings.pools.get(action.pool, 1)
         return f"Add {count(extra, 'slot')} to pool {action.pool}"
@@ -135,6 +147,10 @@ def _caution(
             return with_environment(
                 "Somebody froze or paused this work. `dawnline audit` shows who, and why."
             )
+        case AdviceKind.RESUME:
+            assert action.pause
+            reason = f" ({action.pause.message})" if action.pause.message else ""
+            return f"{action.pause.user} paused it{reason}. Resume it only if the reason is gone."
         case AdviceKind.RESTART:
             return "The work done so far is lost. This saves time only if the task has hung."
         case AdviceKind.HOLD:
@@ -147,13 +163,30 @@ def _caution(
             return f"{first.node} is scheduled for {time}. Before then, its data may be incomplete."
 
 
+def _pause_caution(action: AdvisedAction, assessment: Assessment) -> str:
+    """Say so if the first instance will not start at once, because a pause or a window holds it."""
+    if not action.keys or action.kind is AdviceKind.HOLD:
+        return ""
+    forecast_input = assessment.forecast_input
+    schedule = forecast_input.pauses
+    node = forecast_input.nodes[forecast_input.instance_or_missing(action.keys[0]).node_number]
+    holding = schedule.holding(node, forecast_input.now)
+    if not holding:
+        return ""
+    last = max(holding, key=lambda pause: pause.until or inf)
+    return f"{node.name} will wait, as {last.describe(schedule.settings.timezone, forecast_input.now)}."
+
+
 def _assumed_repairs(action: AdvisedAction, view: BaselineView) -> str:
     """Name what else blocks the promise. The action alone saves nothing until that is fixed."""
-    others = [each.short_name for each in view.blocked_by if each.key not in action.keys]
-    if not others:
-        return ""
-    verb = "is" if len(others) == 1 else "are"
-    return f"The saving assumes that {first_names(others, most=1)} {verb} fixed now too."
+    to_fix = [each.short_name for each in view.to_fix if each.key not in action.keys]
+    to_resume = [each for each in view.to_resume if not action.pause or each != str(action.pause.target)]
+    assumed = [
+        f"{first_names(names, most=1)} {'is' if len(names) == 1 else 'are'} {done}"
+        for names, done in ((to_fix, "fixed"), (to_resume, "resumed"))
+        if names
+    ]
+    return f"The saving assumes that {' and '.join(assumed)} now too." if assumed else ""
 
 
 def _rerun_cautions(instances: list[InstanceView], assessment: Assessment, catalog: Catalog) -> list[str]:

@@ -26,6 +26,7 @@ from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.promise_records import WATCHED_DAYS
 from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.workspace.advice import AdviceView, advice_for
+from dawnline.core.workspace.pause_warnings import ComingTrouble, coming_troubles
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, view_of
 
@@ -58,6 +59,7 @@ class Board:
     is_partial: bool = False  # True for a quick board from `last_board`, which the full board will replace
     other_failures: Sequence[InstanceView] = ()  # failed or lost instances that no promise depends on
     is_purged: bool = False  # Retention has deleted instances of the day.
+    coming: Sequence[ComingTrouble] = ()  # what windows and pauses will do in the next week; only for today
 
 
 class KeyPathBar(NamedTuple):
@@ -201,7 +203,11 @@ def _board(forecaster: Forecaster, day: date | None, at: float | None, pessimist
             rows.append(BoardRow(baseline_view, past.usual_finish(promise), past.days(promise), view))
         failures = _other_failures(snapshot, assessment, board_day) if at is None else []
         is_purged = retention.is_purged(snapshot.connection, board_day)
-    return Board(board_day, now, _worst_first(rows), other_failures=failures, is_purged=is_purged)
+        is_today = at is None and board_day == day_of(now, settings.timezone)
+        coming = coming_troubles(forecaster, snapshot) if is_today else []
+    return Board(
+        board_day, now, _worst_first(rows), other_failures=failures, is_purged=is_purged, coming=coming
+    )
 
 
 def _other_failures(snapshot: Snapshot, assessment: Assessment, day: date) -> list[InstanceView]:
@@ -370,7 +376,7 @@ def _bars(
     on_path = set(forecast.key_path)
     blockers = map(assessment.forecast_input.instance_or_missing, (forecast.restating or forecast).blocked_by)
     blocking = {each.loop or each.key for each in blockers}
-    hazards = {hazard.key: hazard.text for hazard in forecast.hazards}
+    hazards = {hazard.key: hazard.text for hazard in reversed(forecast.hazards)}  # The most urgent wins.
     bars = {}
     for key, timing in read_timings(
         snapshot, assessment, forecast, forecast.scope if whole else forecast.key_path

@@ -79,7 +79,16 @@ class Pauses:
     def preview(self, request: BeginPause | EndPause) -> PausePreview:
         """Raises UsageError for an unknown name, and RefusedError if the request would change nothing."""
         with self._state.snapshot() as snapshot:
-            return _preview(snapshot, request)
+            preview = _preview(snapshot, request)
+            if not (isinstance(request, BeginPause) and snapshot.catalog.settings.baselines):
+                return preview
+            # The forecast is slow to import, and most commands do not need it.
+            from dawnline.core.baselines.live.forecaster import Forecaster
+            from dawnline.core.workspace.pause_warnings import warnings_for_new_pause
+
+            pause = Pause(preview.request.target, snapshot.now, request.until)
+            late = warnings_for_new_pause(Forecaster(self._state), snapshot, pause)
+            return replace(preview, warnings=[*preview.warnings, *late])
 
     def apply(self, preview: PausePreview, message: str | None = None) -> RequestAnswer:
         """Apply the request and wait. Once a pause has returned, nothing that it holds starts."""

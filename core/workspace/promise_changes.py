@@ -4,19 +4,24 @@ from collections.abc import Callable
 from datetime import date
 from functools import cache, partial
 
-from dawnline.core.baselines.forecast.assessment import BaselineForecast, BaselineStatus
+from dawnline.core.baselines.forecast.assessment import SEVERITY, BaselineForecast, BaselineStatus
 from dawnline.core.baselines.forecast.hazards import HazardKind
+from dawnline.core.baselines.forecast.pause_days import pause_days
+from dawnline.core.baselines.forecast.pause_hazards import name_cause
 from dawnline.core.baselines.forecast.plan_forecast import forecast_from_plan
 from dawnline.core.baselines.live.past_runs import read_past_runs
 from dawnline.core.common.time_zones import day_of, local_time
 from dawnline.core.model.definitions import Project
 from dawnline.core.model.flow_history import NO_FLOW_HISTORY, FlowHistory
 from dawnline.core.model.instance_keys import node_number_of
+from dawnline.core.model.pauses import Pause
 from dawnline.core.scheduling.horizon import DAY
+from dawnline.core.scheduling.pauses import PauseSchedule
+from dawnline.core.store import pauses
 from dawnline.core.store.flow_history import read_flow_history
 from dawnline.core.store.snapshot import Snapshot
 
-_WARNING_TEXTS = {
+WARNING_TEXTS = {
     BaselineStatus.OVERTIME: "would be missed",
     BaselineStatus.BLOCKED: "would be blocked",
     BaselineStatus.ALERT: "would pass its alert time",
@@ -26,29 +31,39 @@ _WARNING_TEXTS = {
 def baseline_warnings(snapshot: Snapshot | None, new: Project, now: float) -> list[str]:
     """Return a warning for each baseline that would be in trouble.
 
-    It forecasts tomorrow, or the baseline's next day, from the plan and with today's durations.
+    It forecasts tomorrow, or the baseline's next day, from the plan and with today's durations. It also
+    forecasts each day of the coming week that has a window or a pause, and warns if that day is worse.
     """
     if not new.settings.baselines:
         return []
     tomorrow = day_of(now, new.settings.timezone) + DAY
+    forecast_on = plan_forecaster(snapshot, new, now)
+    paused_days = pause_days(new, _pauses_in_force(snapshot, now), tomorrow)
 
     @cache
-    def without_deploy() -> dict[str, BaselineForecast]:
-        """Forecast the live version. This is slow, so it is done only if a warning needs it."""
+    def live_forecaster() -> Callable[[date], dict[str, BaselineForecast]] | None:
+        """Prepare to forecast the live version. This is slow, so it is done only if a warning needs it."""
         if not (snapshot and snapshot.catalog.version):
-            return {}
-        return plan_forecaster(snapshot, snapshot.catalog.project, now)(tomorrow)
+            return None
+        return cache(plan_forecaster(snapshot, snapshot.catalog.project, now))
 
-    return [
-        _warning(name, forecast, without_deploy().get(name), new)
-        for name, forecast in plan_forecaster(snapshot, new, now)(tomorrow).items()
-        if forecast.status in _WARNING_TEXTS
-    ]
+    warnings = []
+    worst: dict[str, int] = {}  # the severity of each baseline's last warning
+    for day in sorted({tomorrow, *paused_days}):
+        forecasts = forecast_on(day) if day == tomorrow else forecast_on(day, days_ahead=1)
+        for name, forecast in forecasts.items():
+            if SEVERITY.get(forecast.status, 0) > worst.get(name, 0):
+                worst[name] = SEVERITY[forecast.status]
+                live = live_forecaster()
+                before = live(day).get(name) if live else None
+                of_day = paused_days.get(forecast.promise.day, [])
+                warnings.append(_warning(name, forecast, before, new, of_day))
+    return warnings
 
 
 def plan_forecaster(
     snapshot: Snapshot | None, project: Project, now: float
-) -> Callable[[date], dict[str, BaselineForecast]]:
+) -> "partial[dict[str, BaselineForecast]]":
     """Return a function that forecasts each baseline on a day, or on its next day, as if `project` were live.
 
     It uses the stored history and pauses, if there are any. It reads them now, so it outlasts the snapshot.
@@ -69,7 +84,14 @@ def plan_forecaster(
             if entry.live and entry.paused and not catalog.nodes[entry.number].paused
         }
     paused |= {name for name, node in project.nodes.items() if node.paused}
-    return partial(forecast_from_plan, project, runs=runs, now=now, paused=paused, history=history)
+    schedule = PauseSchedule(project.settings, _pauses_in_force(snapshot, now))
+    return partial(
+        forecast_from_plan, project, runs=runs, now=now, paused=paused, history=history, pauses=schedule
+    )
+
+
+def _pauses_in_force(snapshot: Snapshot | None, now: float) -> list[Pause]:
+    return pauses.in_force(snapshot.connection, now) if snapshot else []
 
 
 def _flow_history(snapshot: Snapshot, project: Project, now: float) -> FlowHistory:
@@ -80,7 +102,13 @@ def _flow_history(snapshot: Snapshot, project: Project, now: float) -> FlowHisto
     return read_flow_history(snapshot.connection, nodes, now).renumbered(positions)
 
 
-def _warning(name: str, forecast: BaselineForecast, before: BaselineForecast | None, project: Project) -> str:
+def _warning(
+    name: str,
+    forecast: BaselineForecast,
+    before: BaselineForecast | None,
+    project: Project,
+    of_day: list[Pause],
+) -> str:
     def time_text(instant: float | None) -> str:
         return f"{local_time(instant or 0, project.settings.timezone):%H:%M}"
 
@@ -88,7 +116,7 @@ def _warning(name: str, forecast: BaselineForecast, before: BaselineForecast | N
     facts = f"estimate {time_text(forecast.estimate)}, committed {time_text(promise.committed)}"
     if before:
         facts += f"; without this deploy {before.status}, {time_text(before.estimate)}"
-    trouble = _WARNING_TEXTS[forecast.status]
+    trouble = WARNING_TEXTS[forecast.status]
     if forecast.hazards and forecast.hazards[0].kind is not HazardKind.UNKNOWN:
         hazard = forecast.hazards[0]
         # `forecast_from_plan` numbers the nodes by their position in the project.
@@ -96,4 +124,6 @@ def _warning(name: str, forecast: BaselineForecast, before: BaselineForecast | N
         facts += f"; {node} {hazard.text}"
     elif forecast.status is BaselineStatus.BLOCKED:
         trouble += " by a missing or paused node"
+    if of_day and not (forecast.hazards and forecast.hazards[0].pause):
+        facts += f"; that day has {name_cause(forecast.hazards, of_day)}"
     return f"baseline {name} {trouble} on {promise.day} ({forecast.status}): {facts}"

@@ -39,6 +39,7 @@ _SPAN_KIND_BY_KEY = {
     "waits_for_retry": "retry",
     "waits_for_engine": "no_engine",
     "frozen_for": "frozen",
+    "paused_for": "paused",
     "failed_for": "failed",
 }
 
@@ -61,6 +62,7 @@ def baselines(
                 _promise_document(row.baseline_view)
                 | {"usual_finish": iso(row.usual_finish, row.baseline_view.zone)}
                 | {"note": _retention_note(board.day) if board.is_purged else None}
+                | {"coming": _coming_document(board, row.baseline_view.name)}
                 for row in by_time
             ]
         )
@@ -155,6 +157,7 @@ def _print_board(board: "Board") -> None:
         _print_odds(promise)
     promises = [row.baseline_view for row in board.rows]
     warnings = [line for each in promises for line in (*each.slowdowns, *_warnings(each))]
+    warnings += [each.text for each in board.coming]
     if failures := [each.id for each in board.other_failures]:
         warnings.append(f"Failed outside every baseline: {first_names(failures)}.")
     if board.is_purged:
@@ -259,6 +262,20 @@ def _promise_document(promise: "BaselineView") -> Document:
     }
 
 
+def _coming_document(board: "Board", name: str) -> Document | None:
+    """Return the coming day on which a window or a pause puts the baseline in trouble, if there is one."""
+    for trouble in board.coming:
+        if trouble.baseline == name:
+            return {
+                "day": trouble.day.isoformat(),
+                "status": trouble.status,
+                "estimated_finish": iso(trouble.estimate, trouble.zone),
+                "committed": iso(trouble.committed, trouble.zone),
+                "cause": trouble.cause,
+            }
+    return None
+
+
 def _finish_range(promise: "BaselineView") -> Document | None:
     if promise.finish_range is None:
         return None
@@ -299,6 +316,7 @@ def _bar_document(bar: "KeyPathBar") -> Document:
         "duration": timing.usual,
         "adjustments": timing.adjustments or None,
         **{name: timing.seconds(SpanKind(kind)) for name, kind in _SPAN_KIND_BY_KEY.items()},
+        "paused_by": list(timing.paused_by),
         "spans": spans,
         "rerun": rerun,
     }
@@ -351,7 +369,8 @@ def _remarks(bar: "KeyPathBar", promise: "BaselineView", now: float) -> list[str
         remarks.append("duration unknown")
     if view.cause == "retry" and view.state == "waiting" and view.reason:
         remarks.append(view.reason)
-    remarks += lost_time(timing.spans, now).values()
+    for kind, text in lost_time(timing.spans, now).items():
+        remarks.append(f"{text}, for {' and '.join(timing.paused_by)}" if kind == "paused" else text)
     if bar.rerun:
         ended = f" at {promise.clock(bar.rerun.finished)}" if bar.rerun.finished else ""
         remarks.append(f"rerun: {bar.rerun.state}{ended}")
@@ -383,12 +402,22 @@ def _warnings(promise: "BaselineView") -> list[str]:
         warnings.append(
             f"{promise.title} first finished at {first_finish}, and that stands ({promise.restatement})."
         )
-    if promise.blocked_by:
-        names = first_names([each.id for each in promise.blocked_by])
-        warnings.append(f"{promise.name} is held by {names}: its estimate is as if that were fixed now.")
-    if promise.unknown:
+    if promise.to_resume:
+        names = first_names(list(promise.to_resume))
         warnings.append(
-            f"The duration of {first_names(promise.unknown)} is unknown, so {promise.name} may finish"
+            f"{promise.name} is held by the pause of {names}: its estimate is as if that ended now."
+        )
+    if promise.to_fix:
+        names = first_names([each.id for each in promise.to_fix])
+        warnings.append(f"{promise.name} is held by {names}: its estimate is as if that were fixed now.")
+    if promise.without_list:
+        warnings.append(
+            f"The list of {first_names(list(promise.without_list))} is not known yet, so {promise.name} may"
+            " finish later than estimated. The estimate follows once the list exists."
+        )
+    if without_duration := [name for name in promise.unknown if name not in promise.without_list]:
+        warnings.append(
+            f"The duration of {first_names(without_duration)} is unknown, so {promise.name} may finish"
             " later than estimated. Let it run once, or set `expected` on the node."
         )
     return [*warnings, *promise.reasons]

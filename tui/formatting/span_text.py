@@ -8,6 +8,7 @@ NOTABLE_SECONDS = 60  # A shorter wait or overrun is not mentioned.
 _WAITS_FOR = {
     SpanKind.PERSON: " for a person",
     SpanKind.FROZEN: " while frozen",
+    SpanKind.PAUSED: " while paused",
     SpanKind.RETRY: " to be retried",
     SpanKind.NO_ENGINE: " for an engine",
     SpanKind.QUEUED: " for a slot",

@@ -11,15 +11,25 @@ from dawnline.core.baselines.forecast.durations import Durations
 from dawnline.core.baselines.forecast.finishes import with_finish
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.hazards import Hazard, HazardKind, hazards_of, items_needing_person
+from dawnline.core.baselines.forecast.held_times import endless_holds
 from dawnline.core.baselines.forecast.odds import Odds
+from dawnline.core.baselines.forecast.pause_hazards import blocking_hazards, delays_on_path, near_miss
 from dawnline.core.baselines.forecast.possible_nights import PossibleNights
-from dawnline.core.baselines.forecast.promise_scope import PromiseScope, scope_of, urgencies_for
+from dawnline.core.baselines.forecast.promise_scope import (
+    PromiseScope,
+    alert_times,
+    held_before,
+    latest_times,
+    scope_of,
+    urgencies_for,
+)
 from dawnline.core.baselines.forecast.promises import Promise
 from dawnline.core.baselines.forecast.simulation import SimulatedDay, needs_person, simulate
 from dawnline.core.baselines.forecast.tonight import describe_tonight, with_tonight
 from dawnline.core.baselines.forecast.unknown_durations import UnknownDurations
 from dawnline.core.model.definitions import RunIf
 from dawnline.core.model.instance import Instance
+from dawnline.core.model.pauses import Pause
 from dawnline.core.scheduling.dispatcher import Urgency
 
 _MOST_NAMED_ITEMS = 50  # `blocked_by` has at most this many items of one loop.
@@ -75,6 +85,15 @@ class BaselineForecast:
     hazards: Sequence[Hazard] = ()  # the most urgent first
     odds: Odds | None = None  # Its middle finish is the estimate. An empty promise has none.
     slowdowns: Sequence[str] = ()  # one sentence for each slowdown that the forecast assumes
+    spare_before_window: float | None = None  # the least delay that lets a window make it late
+    held_by_pause: int = 0  # The last so many of `blocked_by` need nothing but a `resume`.
+    without_list: Sequence[int] = ()  # those of `unknown` that are loops whose list is not known yet
+
+    @property
+    def pauses_to_resume(self) -> list[Pause]:
+        """Return the pauses with no end that hold its work, the most urgent first."""
+        pauses = (hazard.pause for hazard in self.hazards if hazard.pause)
+        return list(dict.fromkeys(pause for pause in pauses if pause.until is None))
 
     @property
     def chance_late(self) -> float | None:
@@ -96,12 +115,19 @@ class Assessment:
     promise_forecasts: list[BaselineForecast]
     rivals: Sequence[Promise]
 
-    def latest_starts(self) -> dict[int, float]:
-        """Return how late each instance in a scope may start. Unlike `urgencies`, this knows the calendar."""
+    def latest_times(self) -> dict[int, tuple[float, float]]:
+        """Return how late each instance in a scope may start and finish.
+
+        Unlike `urgencies`, this knows the calendar and people's pauses.
+        """
+        forecast_input = self.forecast_input
         promises = [*(each.promise for each in self.promise_forecasts), *self.rivals]
         scopes = {key: parents for each in self.promise_forecasts for key, parents in each.scope.items()}
-        urgencies = urgencies_for(self.forecast_input, promises, self.durations.of, scopes)
-        return {key: urgency.latest_start for key, urgency in urgencies.items()}
+        deadlines = alert_times(promises)
+        scope = scope_of(forecast_input, deadlines, scopes)
+        seconds = {key: self.durations.of(forecast_input.instance_or_missing(key)) for key in scope}
+        held = held_before(self.simulated.pauses, deadlines)
+        return latest_times(forecast_input, scope, deadlines, seconds, held)
 
 
 def assess(
@@ -127,13 +153,20 @@ def assess(
     nights = BranchingNights(forecast_input, simulated, durations, urgencies, all_scopes)
     hazards = hazards_of(forecast_input, simulated, durations, all_scopes)
     unknown_durations = UnknownDurations(forecast_input, simulated, durations, urgencies, all_scopes)
+    holds = _blocking_holds(forecast_input, nights, all_scopes)
+    loops_without_list = {
+        forecast_input.instances[key].node_number for key, loop in durations.loops.items() if loop.has_no_list
+    }
     promise_forecasts = []
     for promise, scope in zip(promises, scopes, strict=True):
         forecast = _forecast_promise(
-            forecast_input, nights, durations, urgencies, hazards, promise, scope, served
+            forecast_input, nights, durations, urgencies, hazards, holds, promise, scope, served
         )
         forecast = _judged_by_first_finish(forecast, forecast_input)
-        promise_forecasts.append(_with_unknown_durations(forecast, unknown_durations))
+        forecast = _with_unknown_durations(forecast, unknown_durations)
+        if without_list := [number for number in forecast.unknown if number in loops_without_list]:
+            forecast = replace(forecast, without_list=without_list)
+        promise_forecasts.append(forecast)
     if pessimistic:
         for branched in nights.inputs:
             slow_day = simulate(branched, durations.slow, urgencies, all_scopes)
@@ -160,6 +193,18 @@ def status_at(finish: float, committed: float, alert_time: float) -> BaselineSta
     return BaselineStatus.ALERT if finish > alert_time else BaselineStatus.SAFE
 
 
+def _blocking_holds(
+    forecast_input: ForecastInput, nights: BranchingNights, scope: PromiseScope
+) -> dict[int, list[Pause]]:
+    """Return what holds each instance until a person acts. A pause does not hold a skip, except a loop's."""
+
+    def is_held(key: int) -> bool:
+        node = forecast_input.nodes[forecast_input.instance_or_missing(key).node_number]
+        return node.for_each is not None or not nights.is_always_skipped(key)
+
+    return {key: pauses for key, pauses in endless_holds(forecast_input, scope).items() if is_held(key)}
+
+
 def _key_path(
     forecast_input: ForecastInput, nights: PossibleNights, promise: Promise, scope: PromiseScope
 ) -> list[int]:
@@ -181,13 +226,15 @@ def _forecast_promise(
     durations: Durations,
     urgencies: Mapping[int, Urgency],
     hazards: Mapping[int, Hazard],
+    holds: Mapping[int, Sequence[Pause]],
     promise: Promise,
     scope: PromiseScope,
     served: bool,
 ) -> BaselineForecast:
     if not promise.members:
         return _empty(promise)
-    path = _key_path(forecast_input, nights.typical_for(promise.members), promise, scope)
+    typical = nights.typical_for(promise.members)
+    path = _key_path(forecast_input, typical, promise, scope)
     odds = Odds(nights.finishes_of_all(promise.members))
     estimate = odds.finish_range.p50
     unfinished = [key for key in scope if not forecast_input.has_succeeded(key)]
@@ -204,6 +251,10 @@ def _forecast_promise(
         key=most_urgent_first,
     )
     blocked_by += [key for hazard in blocking for key in _blocking_keys(forecast_input, hazard)]
+    with_other_faults = len(blocked_by)
+    if held := sorted(holds.keys() & scope.keys(), key=most_urgent_first):
+        blocked_by = list(dict.fromkeys([*blocked_by, *held]))
+        blocking += blocking_hazards(forecast_input, {key: holds[key] for key in held})
     if not blocked_by and _is_sure_to_be_skipped(forecast_input, nights, promise, unfinished):
         return _empty(promise)
     unknown = sorted(
@@ -220,6 +271,15 @@ def _forecast_promise(
         status = BaselineStatus.ALERT
     elif status is BaselineStatus.SAFE and unknown:
         status = BaselineStatus.UNKNOWN
+    is_resumable = not any(pause.window for key in held for pause in holds[key])
+    others = [each for each in hazards_in_scope if each.kind is HazardKind.UNKNOWN]
+    miss = None
+    if typical.held and unfinished:
+        others += delays_on_path(forecast_input, typical, promise, path)
+        if status is not BaselineStatus.OVERTIME:
+            miss = near_miss(forecast_input, typical, durations, promise, scope)
+        if miss and miss.hazard:
+            others.append(miss.hazard)
     on_path_unfinished = (key for key in path if not forecast_input.has_succeeded(key))
     key_instance = next(chain(blocked_by, (risk.key for risk in risks), on_path_unfinished), None)
     return BaselineForecast(
@@ -233,9 +293,11 @@ def _forecast_promise(
         unknown=unknown,
         scope=scope,
         done=len(scope) - len(unfinished),
-        hazards=[*blocking, *risks, *(each for each in hazards_in_scope if each.kind is HazardKind.UNKNOWN)],
+        hazards=[*blocking, *risks, *others],
         odds=odds,
         slowdowns=describe_tonight(durations, promise.day),
+        spare_before_window=miss.spare if miss else None,
+        held_by_pause=len(blocked_by) - with_other_faults if is_resumable else 0,
     )
 
 
@@ -282,7 +344,9 @@ def _with_unknown_durations(
     numbers, hazards = unknown_durations.threats_to(forecast.promise, forecast.scope)
     if not numbers:
         return forecast
-    return replace(forecast, status=BaselineStatus.UNKNOWN, unknown=numbers, hazards=hazards)
+    return replace(
+        forecast, status=BaselineStatus.UNKNOWN, unknown=numbers, hazards=[*hazards, *forecast.hazards]
+    )
 
 
 def _judged_by_first_finish(forecast: BaselineForecast, forecast_input: ForecastInput) -> BaselineForecast:

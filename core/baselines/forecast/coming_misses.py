@@ -55,7 +55,8 @@ def coming_misses(
 
     A slowed node may run only on some days. So one day is simulated for each set of the slowed nodes and the
     baselines' own nodes that run together, and a baseline can have a miss for each such set.
-    Conditions turn out as they do most often, and a loop counts as one task.
+    Conditions turn out as they do most often, and a loop counts as one task. Windows do not count, so
+    that growth is not blamed for them.
     """
     planner = Planner(project)
     promised = {node for name in baselines for node in project.settings.baselines[name].nodes}

@@ -1,7 +1,8 @@
 """Decides conditions and runs loops in a simulation, as `engine/flow.py` does in the engine.
 
 A long loop would be too slow to simulate item by item. So its items run in *batches*: a batch holds one slot
-for several items in a row. It ends before the next time at which other work could ask for that slot.
+for several items in a row. It ends before the next time at which other work could ask for that slot,
+and before the next window.
 """
 
 from collections import ChainMap, deque
@@ -14,6 +15,7 @@ from typing import NamedTuple, cast
 
 from dawnline.core.baselines.forecast.durations import Durations
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
+from dawnline.core.baselines.forecast.held_times import finish_after_pauses
 from dawnline.core.baselines.forecast.loop_durations import most_items_at_once
 from dawnline.core.model.definitions import Node
 from dawnline.core.model.instance import Instance, Outcome
@@ -22,6 +24,7 @@ from dawnline.core.model.states import PENDING, UNSUCCESSFUL, State
 from dawnline.core.scheduling.conditions import ancestors_of, awaited_by_cleanup, run_if_skip
 from dawnline.core.scheduling.dispatcher import Dispatcher
 from dawnline.core.scheduling.loops import items_to_run_again
+from dawnline.core.scheduling.pauses import PauseSchedule
 
 _KEYS_PER_LOOP = 1 << 24
 _ROUNDS_BESIDE_OTHER_LOOPS = 32  # While several loops run, each frees its slots at least this many times.
@@ -33,6 +36,7 @@ class ItemBatch(NamedTuple):
     seconds: float  # For an item that is already running, this is the time that it still needs.
     after: int | None  # the key of the loop's batch whose place it took
     is_running: bool = False
+    items: int = 1
 
 
 @dataclass(slots=True)
@@ -78,6 +82,7 @@ class FlowSimulation:
         durations: Durations,
         dispatcher: Dispatcher,
         predicted: dict[int, Instance],
+        pauses: PauseSchedule,
     ) -> None:
         self.batches: dict[int, ItemBatch] = {}  # by key, in order of start
         self.finish_heap: list[tuple[float, int]] = []  # (finishing time, key) of each running batch
@@ -85,6 +90,7 @@ class FlowSimulation:
         self._durations = durations
         self._dispatcher = dispatcher
         self._predicted = predicted
+        self._pauses = pauses
         self._loops: dict[int, _RunningLoop] = {}
         self._loops_begun = 0
         self._single_items: dict[int, float] = {}  # the seconds of the batches that wait for their own time
@@ -132,15 +138,20 @@ class FlowSimulation:
 
     def start_batches(self, batches: Sequence[Instance], now: float, next_event: float) -> None:
         """Give items to the batches that start. At `next_event`, other work may become ready."""
+        if self._pauses:
+            next_event = min(next_event, self._pauses.next_change(now))
         loops = {batch.loop: self._loops[batch.loop] for batch in batches if batch.loop}
         longest = {key: self._longest_batch(loop, next_event - now) for key, loop in loops.items()}
         for batch in batches:
             assert batch.loop is not None
             loop = loops[batch.loop]
             seconds = self._single_items.pop(batch.key, None)
+            waiting_before = len(loop.waiting)
             if seconds is None:
                 seconds = _take_items(loop, longest[batch.loop])
-            self._run(batch.key, ItemBatch(seconds, loop.ended.pop() if loop.ended else None), now)
+            items = max(1, waiting_before - len(loop.waiting))
+            after = loop.ended.pop() if loop.ended else None
+            self._run(batch.key, ItemBatch(seconds, after, items=items), now)
         for loop in loops.values():
             self._fill_queue(loop, now)
 
@@ -224,7 +235,11 @@ class FlowSimulation:
 
     def _run(self, key: int, batch: ItemBatch, now: float) -> None:
         self.batches[key] = batch
-        heappush(self.finish_heap, (now + batch.seconds, key))
+        finish = now + batch.seconds
+        if self._pauses:
+            node = self._input.nodes[self._predicted[key].node_number]
+            finish = finish_after_pauses(self._pauses, node, finish)
+        heappush(self.finish_heap, (finish, key))
 
     def _end_if_done(self, loop: _RunningLoop, now: float) -> None:
         if not loop.open_batches:

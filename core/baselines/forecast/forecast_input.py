@@ -13,6 +13,7 @@ from dawnline.core.model.instance_keys import instance_key, is_scheduled_key, sp
 from dawnline.core.model.polls import Poll
 from dawnline.core.model.states import PENDING, FreezeReason, SkipReason, State
 from dawnline.core.scheduling.parents import is_parent_satisfied
+from dawnline.core.scheduling.pauses import NO_PAUSES, PauseSchedule
 from dawnline.core.scheduling.planned_instances import EdgeKind, PlannedInstance
 
 
@@ -40,6 +41,7 @@ class ForecastInput:
         default_factory=dict
     )  # those of `parents` that pass no skip on
     flow: FlowFacts = field(default_factory=FlowFacts)
+    pauses: PauseSchedule = NO_PAUSES  # those that are known at `now`, and the maintenance windows
 
     def link(self, child: int, parent: int, *, earlier: bool, optional: bool) -> None:
         """Add an edge, unless it is optional and its parent is missing."""

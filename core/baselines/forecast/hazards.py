@@ -2,15 +2,18 @@
 
 from collections.abc import Collection, Iterator
 from enum import Enum, auto
+from math import ceil
 from typing import NamedTuple
 
 from dawnline.core.baselines.forecast.durations import Durations
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
+from dawnline.core.baselines.forecast.held_times import HeldNodes, HeldTimes
 from dawnline.core.baselines.forecast.simulation import SimulatedDay, needs_person
 from dawnline.core.common.durations import format_duration
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.model.definitions import Node, RetryReason
 from dawnline.core.model.instance import Instance
+from dawnline.core.model.pauses import Pause
 from dawnline.core.model.polls import deadline_of
 from dawnline.core.model.states import PENDING, State
 from dawnline.core.model.task import PolledTask
@@ -26,6 +29,7 @@ class HazardKind(Enum):
     BLOCKS = auto()  # the instance will not succeed unless a person acts
     RISKS = auto()  # it is overdue, and will probably reach a limit before it ends
     UNKNOWN = auto()  # nobody can tell when it will start or end
+    DELAYS = auto()  # it waits for a pause or a window to end, or nearly does; the estimate counts that
 
 
 class Hazard(NamedTuple):
@@ -34,6 +38,7 @@ class Hazard(NamedTuple):
     key: int
     kind: HazardKind
     text: str  # completes "this instance ..."
+    pause: Pause | None = None  # the pause or the window that is the cause
 
 
 def hazards_of(
@@ -41,6 +46,7 @@ def hazards_of(
 ) -> dict[int, Hazard]:
     """Return the first hazard of each of these instances that has one."""
     hazards = {}
+    held = simulated.held_nodes(forecast_input.now)
     for key, predicted in simulated.predicted.items():
         if (
             key not in keys
@@ -54,13 +60,17 @@ def hazards_of(
             hazards[key] = Hazard(key, HazardKind.BLOCKS, text)
         elif forecast_input.has_no_work(predicted):
             continue
-        elif hazard := next(_hazards(forecast_input, durations, instance, predicted), None):
+        elif hazard := next(_hazards(forecast_input, durations, instance, predicted, held), None):
             hazards[key] = hazard
     return hazards
 
 
 def _hazards(
-    forecast_input: ForecastInput, durations: Durations, instance: Instance, predicted: Instance
+    forecast_input: ForecastInput,
+    durations: Durations,
+    instance: Instance,
+    predicted: Instance,
+    held: HeldNodes,
 ) -> Iterator[Hazard]:
     """Yield the instance's hazards. `predicted` is the same instance at the end of the simulation."""
     node = forecast_input.nodes[instance.node_number]
@@ -82,7 +92,10 @@ def _hazards(
             text = "has never run, and its list is not known yet, so it may have any number of items"
             yield Hazard(instance.key, HazardKind.UNKNOWN, text)
         return
-    if node.timeout is not None and predicted.finished > predicted.started + node.timeout:
+    # A pause ends a check's attempt, so only the time before it counts toward the timeout.
+    stops = held.of(node).between(predicted.started, predicted.finished) if node.polling else []
+    attempt_ends = stops[0].began if stops else predicted.finished
+    if node.timeout is not None and attempt_ends > predicted.started + node.timeout:
         usual = durations.of(predicted)
         limit = format_duration(node.timeout)
         if usual > node.timeout:
@@ -91,7 +104,9 @@ def _hazards(
         elif instance.state is State.RUNNING:
             yield Hazard(instance.key, HazardKind.RISKS, f"may time out after {limit}, as it is running long")
     if node.polling:
-        yield from _give_up_hazards(forecast_input, durations, instance, predicted, node.polling)
+        yield from _give_up_hazards(
+            forecast_input, durations, instance, predicted, node.polling, held.of(node)
+        )
 
 
 def items_needing_person(forecast_input: ForecastInput, key: int) -> list[Instance]:
@@ -131,12 +146,13 @@ def _give_up_hazards(
     instance: Instance,
     predicted: Instance,
     check: PolledTask,
+    held: HeldTimes,
 ) -> Iterator[Hazard]:
     """Yield a hazard if the check is forecast to give up before it is ready."""
     assert predicted.started is not None
     assert predicted.finished is not None
     node = forecast_input.nodes[instance.node_number]
-    last_probe = _last_probe_time(forecast_input, instance, node, check, predicted.started)
+    last_probe = _last_probe_time(forecast_input, instance, node, check, predicted.started, held)
     if predicted.finished <= last_probe:
         return
 
@@ -160,20 +176,39 @@ def _give_up_hazards(
 
 
 def _last_probe_time(
-    forecast_input: ForecastInput, instance: Instance, node: Node, check: PolledTask, started: float
+    forecast_input: ForecastInput,
+    instance: Instance,
+    node: Node,
+    check: PolledTask,
+    started: float,
+    held: HeldTimes,
 ) -> float:
-    """Return when the check probes for the last time, counting its retries."""
+    """Return when the check probes for the last time, counting its retries.
+
+    Paused time does not count toward `for`. After a pause, the check probes once, even after its `until`.
+    """
+
+    def after_intervals(start: float, count: int) -> float:
+        return held.finish_of_series(start, count * check.every, count)
 
     def last_probe_of_attempt(start: float) -> float:
-        last = max(start, deadline_of(check, instance.scheduled, node.timezone, start))
-        return min(last, start + (check.max_checks - 1) * check.every) if check.max_checks else last
+        paused_seconds = 0.0
+        if held and check.lasts:
+            probes = ceil(check.lasts / check.every)
+            paused_seconds = after_intervals(start, probes) - start - probes * check.every
+        last = max(start, deadline_of(check, instance.scheduled, node.timezone, start + paused_seconds))
+        if check.max_checks:
+            last = min(last, after_intervals(start, check.max_checks - 1))
+        return held.free_at(last)
 
     last = last_probe_of_attempt(started)
     if instance.state is State.RUNNING and (poll := forecast_input.polls.get(instance.key)) and poll.next_at:
-        last = max(poll.deadline, poll.next_at)
+        is_stopped_first = bool(held.between(forecast_input.now, poll.deadline))
+        last = max(last if is_stopped_first else poll.deadline, poll.next_at)
         if check.max_checks:
-            last = min(last, poll.next_at + max(0, check.max_checks - poll.probes - 1) * check.every)
+            last = min(last, after_intervals(poll.next_at, max(0, check.max_checks - poll.probes - 1)))
+        last = held.free_at(last)
     if RetryReason.FAILURE in node.retry_on:  # Giving up is a failure.
         for retries_used in range(instance.retries_used, node.retries):
-            last = last_probe_of_attempt(last + node.delay_before_retry(retries_used))
+            last = last_probe_of_attempt(held.free_at(last + node.delay_before_retry(retries_used)))
     return last

@@ -69,7 +69,8 @@ class LoopDurations:
         """Return how long a running item still needs. An overdue one needs as long again as it is overdue."""
         elapsed = now - (item.started or now)
         likely = self.likely(item.item)
-        if elapsed < likely or not likely:
+        is_unknown = self.other is None and item.item not in self.by_value
+        if elapsed < likely or is_unknown:
             return max(_LEAST_SECONDS_LEFT, likely - elapsed)
         return max(_LEAST_SECONDS_LEFT, elapsed * _LEAST_SHARE, elapsed - likely)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 from dawnline.core.model.definitions import Node
 from dawnline.core.model.instance import Instance
+from dawnline.core.model.polls import STOPPED_BY_PAUSE
 from dawnline.core.model.requests import OperationType
 from dawnline.core.model.states import FINISHED, PENDING, AttemptCause, FreezeReason, SkipReason, State
 from dawnline.core.scheduling.loops import UNSUCCESSFUL_ITEMS
@@ -25,6 +26,13 @@ class PastAttempt(Protocol):
     def started(self) -> float: ...
     @property
     def finished(self) -> float | None: ...
+    @property
+    def reason(self) -> str | None: ...
+
+
+def is_stopped_by_pause(attempt: PastAttempt) -> bool:
+    """Return whether a pause ended the attempt. Then its instance went back to waiting."""
+    return (attempt.reason or "").startswith(STOPPED_BY_PAUSE)
 
 
 class PastOperation(NamedTuple):
@@ -77,7 +85,7 @@ def rewind(
             rewound.cause = AttemptCause.RETRY
             rewound.due = last.finished + node.delay_before_retry(rewound.retries_used)
             rewound.retries_used += 1
-        else:
+        elif not is_stopped_by_pause(last):
             rewound.state = last.state
             rewound.finished = last.finished
         last_start = (last.started, last.request or 0)

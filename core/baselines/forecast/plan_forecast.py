@@ -12,6 +12,7 @@ from dawnline.core.baselines.forecast.promises import promises_on
 from dawnline.core.model.definitions import Project
 from dawnline.core.model.flow_history import NO_FLOW_HISTORY, FlowHistory
 from dawnline.core.model.timed_run import TimedRun
+from dawnline.core.scheduling.pauses import PauseSchedule
 from dawnline.core.scheduling.planner import Planner
 
 _DAYS_AHEAD = 31  # to find a day on which a weekly or monthly baseline is not empty
@@ -24,11 +25,13 @@ def forecast_from_plan(
     now: float,
     paused: Collection[str] = (),
     history: FlowHistory = NO_FLOW_HISTORY,
+    pauses: PauseSchedule | None = None,
+    days_ahead: int = _DAYS_AHEAD,
 ) -> dict[str, BaselineForecast]:
     """Return each enabled baseline's worst promise, on the first day from `day` on which it has one.
 
     `runs` has each node's runs until `now`, and `paused` has the names of the paused nodes. The nodes are
-    numbered by their position in the project, in `history` too.
+    numbered by their position in the project, in `history` too. The default `pauses` are its windows.
     """
     numbers = {name: number for number, name in enumerate(project.nodes)}
     nodes = dict(enumerate(project.nodes.values()))
@@ -36,7 +39,7 @@ def forecast_from_plan(
     durations = Durations(DurationModel(nodes, runs_by_number, now))
     planner = Planner(project)
     worst: dict[str, BaselineForecast] = {}
-    for each_day in (day + timedelta(days=offset) for offset in range(_DAYS_AHEAD)):
+    for each_day in (day + timedelta(days=offset) for offset in range(days_ahead)):
         baselines = project.settings.baselines.values()
         remaining = [each for each in baselines if each.enabled and each.name not in worst]
         promised_nodes = {name for baseline in remaining for name in baseline.nodes}
@@ -44,6 +47,7 @@ def forecast_from_plan(
             continue
         plan = planner.plan(each_day)
         forecast_input = ForecastInput(plan[0].scheduled, nodes, project.settings.pools)
+        forecast_input.pauses = PauseSchedule(project.settings) if pauses is None else pauses
         forecast_input.add_plan(plan, numbers, {numbers[name] for name in paused})
         forecast_input.flow = flow_facts_of(forecast_input, project.settings.variables, history)
         promises = promises_on(each_day, project.settings, numbers, forecast_input.instances.values())

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import inf
 
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
+from dawnline.core.baselines.forecast.held_times import WEEK_SECONDS, HeldNodes
 from dawnline.core.baselines.forecast.promises import Promise
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import State
 from dawnline.core.scheduling.dispatcher import Urgency
+from dawnline.core.scheduling.pauses import PauseSchedule
 
 PromiseScope = dict[int, list[int]]  # maps each instance's key to the keys of its parents
 _BEGUN = (State.RUNNING, State.SUCCEEDED)
@@ -51,23 +53,48 @@ def _parents_that_count(forecast_input: ForecastInput, key: int) -> list[int]:
     return parents
 
 
-def latest_finishes(
-    scope: Mapping[int, Sequence[int]], promises: Iterable[Promise], durations: Mapping[int, float]
-) -> dict[int, float]:
-    """Return the latest time at which each instance may finish without making a promise pass its alert time.
-
-    `scope` must include the scopes of all the promises.
-    """
-    latest: dict[int, float] = {}
+def alert_times(promises: Iterable[Promise]) -> dict[int, float]:
+    """Return the earliest alert time of each member of these promises."""
+    earliest: dict[int, float] = {}
     for promise in promises:
         for key in promise.members:
-            latest[key] = min(latest.get(key, inf), promise.alert_time)
+            earliest[key] = min(earliest.get(key, inf), promise.alert_time)
+    return earliest
+
+
+def held_before(schedule: PauseSchedule, deadlines: Mapping[int, float]) -> HeldNodes:
+    """Return the held times in the week before these deadlines."""
+    times = deadlines.values()
+    return HeldNodes(schedule, min(times, default=WEEK_SECONDS) - WEEK_SECONDS, max(times, default=0))
+
+
+def latest_times(
+    forecast_input: ForecastInput,
+    scope: Mapping[int, Sequence[int]],
+    deadlines: Mapping[int, float],
+    durations: Mapping[int, float],
+    held: HeldNodes,
+) -> dict[int, tuple[float, float]]:
+    """Return the latest start and finish of each instance that still let the members meet their deadlines.
+
+    `scope` must include the scopes of all the members. A start that would be held moves to before the pause.
+    """
+    finishes = dict(deadlines)
+    times = {}
+    has_pauses = bool(held)
     for key in reversed(list(scope)):
-        latest_start = latest.setdefault(key, inf) - durations[key]
+        finish = finishes.get(key, inf)
+        start = finish - durations[key]
+        if has_pauses and finish < inf:
+            instance = forecast_input.instance_or_missing(key)
+            node = forecast_input.nodes[instance.node_number]
+            if not instance.dry_run:
+                start = held.of(node).latest_start(node, finish, durations[key])
+        times[key] = start, finish
         for parent in scope[key]:
-            if latest_start < latest.get(parent, inf):
-                latest[parent] = latest_start
-    return latest
+            if start < finishes.get(parent, inf):
+                finishes[parent] = start
+    return times
 
 
 def urgencies_for(
@@ -79,7 +106,10 @@ def urgencies_for(
     """Return the urgencies that the dispatcher ranks by. The engine and the forecast both call this."""
     scope = scope_of(forecast_input, (key for promise in promises for key in promise.members), known)
     usual_seconds = {key: seconds_of(forecast_input.instance_or_missing(key)) for key in scope}
-    latest_finish = latest_finishes(scope, promises, usual_seconds)
+    deadlines = alert_times(promises)
+    # Only the windows count, because the engine does not rank again when a person pauses something.
+    held = held_before(PauseSchedule(forecast_input.pauses.settings), deadlines)
+    latest = latest_times(forecast_input, scope, deadlines, usual_seconds, held)
     priorities: dict[int, int] = {}
     # The highest priority goes first, so each ancestor keeps the first priority that reaches it.
     for promise in sorted(promises, key=lambda each: -each.baseline.priority):
@@ -89,4 +119,4 @@ def urgencies_for(
             if key not in priorities:
                 priorities[key] = promise.baseline.priority
                 stack += forecast_input.parents.get(key, ())
-    return {key: Urgency(priorities.get(key, 1), latest_finish[key] - usual_seconds[key]) for key in scope}
+    return {key: Urgency(priorities.get(key, 1), latest[key][0]) for key in scope}

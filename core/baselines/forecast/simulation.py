@@ -8,11 +8,15 @@ from math import inf
 from dawnline.core.baselines.forecast.durations import Durations
 from dawnline.core.baselines.forecast.flow_simulation import FlowSimulation, ItemBatch, nodes_for_dispatcher
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
+from dawnline.core.baselines.forecast.held_times import HeldNodes, finish_after_pauses, pauses_to_simulate
 from dawnline.core.model.definitions import Node
 from dawnline.core.model.instance import Instance, Outcome
 from dawnline.core.model.states import ACTIVE, OPEN, UNSUCCESSFUL, State, StopReason
 from dawnline.core.scheduling.dispatcher import Dispatcher, Urgency
 from dawnline.core.scheduling.parents import is_parent_satisfied
+from dawnline.core.scheduling.pauses import PauseSchedule
+
+_LONGEST_OVERRUN_SECONDS = 2 * 86400
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +28,12 @@ class SimulatedDay:
     # The keys of the instances that run or succeed: first those that are running now, then in order of start.
     order: list[int]
     batches: Mapping[int, ItemBatch]  # `predicted` and `order` have these too, in place of the loops' items
+    pauses: PauseSchedule  # without those that it assumes to be resumed now
+
+    def held_nodes(self, now: float) -> HeldNodes:
+        """Return the held times until well after the simulation's end, as other nights may take longer."""
+        finishes = (each.finished or now for each in self.predicted.values()) if self.pauses else ()
+        return HeldNodes(self.pauses, now, max(finishes, default=now) + _LONGEST_OVERRUN_SECONDS)
 
 
 def needs_person(instance: Instance | None, nodes: Mapping[int, Node]) -> bool:
@@ -53,6 +63,9 @@ def simulate(
     dispatcher = Dispatcher(nodes_for_dispatcher(forecast_input, durations), forecast_input.pools)
     dispatcher.rerank(urgencies)
     dispatcher.set_backfill_limits(forecast_input.backfill_limits)
+    pauses = pauses_to_simulate(forecast_input, wanted)
+    has_pauses = bool(pauses)
+    dispatcher.set_pauses(pauses)
     satisfied = {key for key, instance in instances.items() if is_parent_satisfied(instance.state)}
     awaited = {key for key in wanted if key not in satisfied}
     predicted: dict[int, Instance] = {}
@@ -79,11 +92,14 @@ def simulate(
                 seconds_left = max(
                     durations.left(instance, now), forecast_input.not_before.get(key, now) - now
                 )
-            heappush(finish_heap, (now + seconds_left, key))
+            finish = now + seconds_left
+            if has_pauses and instance.state is State.RUNNING:
+                finish = finish_after_pauses(pauses, forecast_input.nodes[instance.node_number], finish)
+            heappush(finish_heap, (finish, key))
         predicted[key] = instance
         blockers = [parent for parent in forecast_input.all_parents(key) if parent not in satisfied]
         dispatcher.put(instance, blockers, is_below_skip=key in below_skip)
-    flow = FlowSimulation(forecast_input, durations, dispatcher, predicted)
+    flow = FlowSimulation(forecast_input, durations, dispatcher, predicted, pauses)
     for loop in sorted(running_loops, key=lambda each: each.started or 0):
         flow.continue_loop(loop)
     order.update(dict.fromkeys(flow.batches))
@@ -112,7 +128,10 @@ def simulate(
             order[instance.key] = None
             if instance.loop is None:
                 started.add(instance.key)
-                heappush(finish_heap, (now + durations.likely(instance), instance.key))
+                finish = now + durations.likely(instance)
+                if has_pauses:
+                    finish = finish_after_pauses(pauses, forecast_input.nodes[instance.node_number], finish)
+                heappush(finish_heap, (finish, instance.key))
             else:
                 batches.append(instance)
         timer = dispatcher.next_timer()
@@ -122,4 +141,4 @@ def simulate(
         if batches:
             flow.start_batches(batches, now, next_event)
         now = min(next_event, flow.finish_heap[0][0]) if flow.finish_heap else next_event
-    return SimulatedDay(predicted, started, list(order), flow.batches)
+    return SimulatedDay(predicted, started, list(order), flow.batches, pauses)

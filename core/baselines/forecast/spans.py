@@ -11,10 +11,12 @@ from dawnline.core.baselines.forecast.past_states import (
     PastAttempt,
     PastOperation,
     frozen_periods,
+    is_stopped_by_pause,
     retries_among,
 )
 from dawnline.core.model.definitions import Node
 from dawnline.core.model.instance import Instance
+from dawnline.core.model.pauses import Pause
 from dawnline.core.model.requests import OperationType
 from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, AttemptCause, State
 
@@ -28,6 +30,7 @@ class SpanKind(StrEnum):
     FAILED = "failed"  # an attempt that failed, was killed or was lost
     PERSON = "person"  # it needed a rerun or another operation
     FROZEN = "frozen"
+    PAUSED = "paused"  # a pause or a maintenance window held it
     RETRY = "retry"  # the delay before a retry
     NO_ENGINE = "no_engine"
     QUEUED = "queued"  # it waited for a slot, a lock or room under max_parallel
@@ -84,6 +87,7 @@ class InstanceHistory:
     parent_finishes: Sequence[float]  # every time at which a parent succeeded, or is forecast to
     engine: EngineHistory
     deployed: float  # when its node was added to the project
+    pauses: Sequence[Pause] = ()  # the pauses and windows of its node, each with the time at which it ends
 
     def spans(self) -> list[Span]:
         """Return the spans in order, from when its parents were done until it finishes."""
@@ -105,7 +109,8 @@ class InstanceHistory:
         now = self.engine.now
         is_active = attempt is self.attempts[-1] and self.instance.state in ACTIVE
         if attempt.finished is not None and not is_active:
-            kind = SpanKind.RUNNING if attempt.state is State.SUCCEEDED else SpanKind.FAILED
+            is_sound = attempt.state is State.SUCCEEDED or is_stopped_by_pause(attempt)
+            kind = SpanKind.RUNNING if is_sound else SpanKind.FAILED
             return Span(kind, attempt.started, attempt.finished)
         if self.instance.state is State.KILLING:
             return Span(SpanKind.FAILED, attempt.started, now)
@@ -129,6 +134,7 @@ class InstanceHistory:
             *self._frozen_periods(),
             *self._periods_until_asked(gap),
             *self._retry_delay(gap),
+            *self._paused_periods(gap),
             *self._downtime(gap),
             _Period(self._other_past_wait(gap), -inf, self.engine.now),
             _Period(SpanKind.QUEUED, -inf, inf),
@@ -170,7 +176,7 @@ class InstanceHistory:
         """Yield the periods in which the instance had ended, and so needed a person to go on."""
         kind: SpanKind | None = SpanKind.PERSON
         ended = None
-        if gap.before is not None and not self._is_retried(gap):
+        if gap.before is not None and not (self._is_retried(gap) or is_stopped_by_pause(gap.before)):
             ended = gap.start
             if gap.before.state is State.SUCCEEDED:
                 kind = None
@@ -207,6 +213,15 @@ class InstanceHistory:
             due = self.instance.due if is_pending else gap.start + delay
             kills = (each.at for each in self._operations_in(gap) if each.verb is OperationType.KILL)
             yield _Period(SpanKind.RETRY, gap.start, min([due, *kills]))
+
+    def _paused_periods(self, gap: _Gap) -> Iterator[_Period]:
+        """Yield the pauses. If an attempt began in a window, that window did not exist at the time."""
+        if self.ending.dry_run or (gap.after or self.instance).cause is AttemptCause.IMPORT:
+            return
+        for pause in self.pauses:
+            assert pause.until is not None
+            if not (pause.window and gap.after and pause.began <= gap.end < pause.until):
+                yield _Period(SpanKind.PAUSED, pause.began, pause.until)
 
     def _downtime(self, gap: _Gap) -> Iterator[_Period]:
         """Yield the periods in which no engine was alive to start the instance."""

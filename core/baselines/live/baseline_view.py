@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from dawnline.core.baselines.forecast.assessment import BaselineForecast, BaselineStatus
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
+from dawnline.core.baselines.forecast.hazards import Hazard
 from dawnline.core.baselines.forecast.odds import FinishRange
 from dawnline.core.baselines.forecast.promises import WHOLE_DAY
 from dawnline.core.common.durations import format_whole_minutes
@@ -66,6 +67,10 @@ class BaselineView:
     finish_range: FinishRange | None = None  # None if the promise is empty, or a duration is unknown
     chance_late: float | None = None  # from 0 to 1; None if nobody can tell
     slowdowns: tuple[str, ...] = ()  # one sentence for each slowdown that the forecast assumes
+    spare_before_window: float | None = None  # the least delay that lets a window make it late
+    to_resume: tuple[str, ...] = ()  # what is paused with no end and holds its work, as in "pool heavy"
+    held_by_pause: int = 0  # how many of `blocked_by` need nothing but the end of those pauses
+    without_list: tuple[str, ...] = ()  # those of `unknown` that are loops whose list is not known yet
 
     @property
     def chance_text(self) -> str:
@@ -112,17 +117,32 @@ class BaselineView:
 
     @property
     def spare(self) -> float | None:
-        """Return the time from the estimate to the committed time. It is negative if the promise is late."""
-        return None if self.estimate is None else self.committed - self.estimate
+        """Return the delay that the promise can take. It is negative if the promise is late.
+
+        That is the time from the estimate to the committed time, unless a smaller delay runs into a window.
+        """
+        if self.estimate is None:
+            return None
+        spare = self.committed - self.estimate
+        return spare if self.spare_before_window is None else min(spare, self.spare_before_window)
+
+    @property
+    def to_fix(self) -> list[NamedInstance]:
+        """Return those of `blocked_by` that need more than the end of a pause."""
+        return self.blocked_by[: len(self.blocked_by) - self.held_by_pause]
 
     @property
     def proviso(self) -> str:
         """Return the words that follow the estimate, such as "if load is fixed now"."""
         conditions = []
-        if len(self.blocked_by) > 1:
-            conditions.append(f"{len(self.blocked_by)} instances are fixed now")
-        elif self.blocked_by:
-            conditions.append(f"{self.blocked_by[0].short_name} is fixed now")
+        if len(self.to_fix) > 1:
+            conditions.append(f"{len(self.to_fix)} instances are fixed now")
+        elif self.to_fix:
+            conditions.append(f"{self.to_fix[0].short_name} is fixed now")
+        if len(self.to_resume) > 1:
+            conditions.append(f"{len(self.to_resume)} pauses end now")
+        elif self.to_resume:
+            conditions.append(f"{self.to_resume[0]} is resumed now")
         if self.unserved:
             conditions.append("an engine starts now")
         parts = ["at the earliest"] if self.unknown else []
@@ -181,11 +201,19 @@ def baseline_view_of(
         finish_range=forecast.odds.finish_range if forecast.odds and not forecast.unknown else None,
         chance_late=forecast.chance_late,
         slowdowns=tuple(forecast.slowdowns),
+        spare_before_window=forecast.spare_before_window,
+        to_resume=() if forecast.finished else tuple(str(each.target) for each in forecast.pauses_to_resume),
+        held_by_pause=forecast.held_by_pause,
+        without_list=tuple(catalog.entries[number].name for number in forecast.without_list),
     )
 
 
 def _reasons(forecast: BaselineForecast, catalog: Catalog) -> tuple[str, ...]:
-    reasons = [f"{catalog.id_of(each.key)} {each.text}." for each in forecast.hazards[:_MAX_REASONS]]
+    first_of_cause: dict[object, Hazard] = {}  # A pause is named once, however many instances it holds.
+    for hazard in forecast.hazards:
+        first_of_cause.setdefault((hazard.pause, hazard.kind) if hazard.pause else hazard, hazard)
+    shown = list(first_of_cause.values())[:_MAX_REASONS]
+    reasons = [f"{catalog.id_of(each.key)} {each.text}." for each in shown]
     baseline = forecast.promise.baseline
     chance = forecast.chance_late or 0
     if forecast.status is BaselineStatus.ALERT and baseline.alert_above and chance > baseline.alert_above:

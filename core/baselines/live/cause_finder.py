@@ -23,8 +23,10 @@ from dawnline.core.baselines.live.stored_successes import StoredSuccesses
 from dawnline.core.baselines.live.time_spent import TimeSpentReader
 from dawnline.core.baselines.live.timings import Timing
 from dawnline.core.model.instance_keys import node_number_of, split_key
-from dawnline.core.model.states import ACTIVE, UNSUCCESSFUL, State
+from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, State
+from dawnline.core.scheduling.pauses import PauseSchedule
 from dawnline.core.scheduling.timetable import is_left_out
+from dawnline.core.store import pauses
 from dawnline.core.store.flow_history import days_skipped_by_condition
 from dawnline.core.store.past_durations import recent_runs
 from dawnline.core.store.snapshot import Snapshot
@@ -58,6 +60,11 @@ class CauseFinder:
     @cached_property
     def reader(self) -> TimeSpentReader:
         return TimeSpentReader(self._snapshot, self.successes, self._past.members[min(self._past.members)])
+
+    @cached_property
+    def _pauses(self) -> PauseSchedule:
+        snapshot = self._snapshot
+        return pauses.schedule(snapshot.connection, snapshot.catalog.settings, snapshot.now)
 
     def find(self, outcomes: Sequence[PromiseOutcome]) -> list[FoundCauses]:
         """Return the causes for each promise. There are none if it has no finish, or no stored instances."""
@@ -114,6 +121,10 @@ class CauseFinder:
         instance = self.successes.instances[key]
         node = self._snapshot.catalog.nodes[instance.node_number]
         if instance.hold:
+            return CauseKind.PAUSED
+        now = self._snapshot.now
+        can_be_held = instance.state in PENDING or (node.polling and instance.state is State.RUNNING)
+        if can_be_held and instance.due <= now and self._pauses.holding(node, now):
             return CauseKind.PAUSED
         if node.polling and instance.attempts:
             return CauseKind.CHECK

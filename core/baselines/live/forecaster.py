@@ -21,8 +21,10 @@ from dawnline.core.common.garbage_collection import collector_paused
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.interfaces.executor import EXECUTORS
 from dawnline.core.model.instance import Instance
+from dawnline.core.model.pauses import Pause
 from dawnline.core.model.states import ACTIVE, OPEN, State
 from dawnline.core.scheduling.horizon import DAY
+from dawnline.core.scheduling.pauses import PauseSchedule
 from dawnline.core.store import workers
 from dawnline.core.store.snapshot import Snapshot, Store
 
@@ -51,8 +53,12 @@ class Forecaster:
         what_if: Sequence[str] = (),
         served: bool = True,
         pessimistic: bool = False,
+        new_pause: Pause | None = None,
     ) -> Assessment:
-        """Forecast the promises of these days. With `at`, use only what was known at that time."""
+        """Forecast the promises of these days. With `at`, use only what was known at that time.
+
+        `new_pause` is assumed to be made now, in place of any pause of the same target.
+        """
         catalog = snapshot.catalog
         assumed = parse_what_if(what_if, catalog.numbers, catalog.settings.pools)
         durations = self._durations_for(snapshot, at)
@@ -60,6 +66,11 @@ class Forecaster:
             durations = replace(durations, assumed=assumed.durations)
         reader = ForecastInputReader(snapshot.connection, catalog, snapshot.now, at)
         forecast_input = reader.forecast_input
+        if new_pause:
+            others = [
+                each for each in forecast_input.pauses.pauses if not each.target.is_same(new_pause.target)
+            ]
+            forecast_input.pauses = PauseSchedule(catalog.settings, [*others, new_pause])
         last_day = max(days)
         reader.add_days(days, last_day)
         reader.add_flow()

@@ -16,9 +16,19 @@ from dawnline.core.model.instance_keys import instance_key, is_scheduled_key
 from dawnline.core.model.polls import is_polling
 from dawnline.core.model.states import PENDING, AttemptCause, State
 from dawnline.core.scheduling.horizon import DAY, days_between
+from dawnline.core.scheduling.pauses import PauseSchedule
 from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.scheduling.planner import Planner
-from dawnline.core.store import attempts, backfills, edges, instances, past_operations, polls, retention
+from dawnline.core.store import (
+    attempts,
+    backfills,
+    edges,
+    instances,
+    past_operations,
+    pauses,
+    polls,
+    retention,
+)
 from dawnline.core.store.catalog import Catalog
 
 
@@ -33,6 +43,12 @@ class ForecastInputReader:
         self.forecast_input.backfill_limits = {
             number: BackfillLimit(limit.slots) for number, limit in backfills.limits(connection).items()
         }
+        # The pauses of a past time are as they were known then. A person may have ended them since.
+        if at is not None and at < now:
+            known = pauses.as_of(connection, at)
+        else:
+            known = pauses.in_force(connection, now)
+        self.forecast_input.pauses = PauseSchedule(catalog.settings, known)
         self._today = day_of(now, catalog.settings.timezone)
         self._forecast_day = day_of(self.forecast_input.now, catalog.settings.timezone)
         self._in_the_past = self.forecast_input.now < now

@@ -5,9 +5,11 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from math import inf
 
+from dawnline.core.baselines.forecast.held_times import WEEK_SECONDS, HeldNodes
 from dawnline.core.baselines.forecast.night_comparison import CauseKind, Success, TimeSpent
-from dawnline.core.baselines.forecast.past_states import rewind
+from dawnline.core.baselines.forecast.past_states import is_stopped_by_pause, rewind
 from dawnline.core.baselines.forecast.spans import EngineHistory, InstanceHistory, Span, SpanKind
+from dawnline.core.baselines.live.past_pauses import held_between
 from dawnline.core.baselines.live.slot_waits import SlotWaitFinder
 from dawnline.core.baselines.live.stored_successes import StoredSuccesses
 from dawnline.core.common.time_zones import day_of
@@ -26,6 +28,7 @@ _KINDS = {
     SpanKind.RETRY: CauseKind.FAILED,
     SpanKind.PERSON: CauseKind.PERSON,
     SpanKind.FROZEN: CauseKind.PAUSED,
+    SpanKind.PAUSED: CauseKind.PAUSED,
     SpanKind.NO_ENGINE: CauseKind.ENGINE,
     SpanKind.QUEUED: CauseKind.SLOT,
     SpanKind.CLOCK: CauseKind.ENGINE,
@@ -69,6 +72,12 @@ class TimeSpentReader:
             snapshot.now, periods, requests.runs, deploys, requests.applied, is_present=False
         )
 
+    @cached_property
+    def _held(self) -> HeldNodes:
+        now = self._snapshot.now
+        last_finish = max((timing.finish for timing in self._successes.forecast.values()), default=now)
+        return held_between(self._snapshot, self._oldest.scheduled - WEEK_SECONDS, max(now, last_finish), now)
+
     def _time_spent(self, success: Success) -> TimeSpent:
         key = success.key
         instance = self._successes.instances[key]
@@ -90,9 +99,10 @@ class TimeSpentReader:
         all_spans = timing.spans if timing and is_forecast else self._spans(instance, node, success, parents)
         clipped = [span._replace(start=max(span.start, ready)) for span in all_spans]
         spans = [span for span in clipped if span.start < span.end <= success.at]
+        stopped = {each.finished for each in begun if is_stopped_by_pause(each)}
         seconds: dict[CauseKind, float] = defaultdict(float)
         for before, span in zip([None, *spans], spans, strict=False):
-            if span.kind is SpanKind.RUNNING and span is not spans[-1]:
+            if span.kind is SpanKind.RUNNING and span is not spans[-1] and span.end not in stopped:
                 seconds[CauseKind.PERSON] += span.end - span.start  # Someone reran it after this success.
             elif span.kind is SpanKind.UNKNOWN and is_imported:
                 for kind, length in self._imported_wait(key, node, before, span):
@@ -119,7 +129,10 @@ class TimeSpentReader:
         if then.attempts > 1:  # A parent may have run again between two attempts.
             parent_finishes += [time for each in parents for time in self._successes.success_times(each.key)]
         begun = attempts[: then.attempts]
-        history = InstanceHistory(node, then, then, begun, operations, parent_finishes, self._engine, -inf)
+        pauses = self._held.of(node).pauses
+        history = InstanceHistory(
+            node, then, then, begun, operations, parent_finishes, self._engine, -inf, pauses
+        )
         return history.spans()
 
     def _recorded_span(
@@ -145,7 +158,26 @@ class TimeSpentReader:
                     unprobed = min(seconds, ended - max(began, span.start))
                     seconds -= unprobed
                     yield CauseKind.ENGINE, unprobed
+        if span.kind is SpanKind.RUNNING and not is_imported:
+            paused = min(seconds, self._paused_while_running(node, span))
+            if paused:
+                seconds -= paused
+                yield CauseKind.PAUSED, paused
         yield kind, seconds
+
+    def _paused_while_running(self, node: Node, span: Span) -> float:
+        """Return for how long a pause held a loop's items, or a check that passed as soon as it was over."""
+        if not node.polling and node.for_each is None:
+            return 0
+        seconds = 0.0
+        counted_until = span.start
+        for pause in self._held.of(node).between(span.start, span.end):
+            assert pause.until is not None
+            first_chance = node.polling.every + (node.polling.unchanged_for or 0) if node.polling else inf
+            if counted_until < pause.until <= span.end <= pause.until + first_chance:
+                seconds += pause.until - max(pause.began, counted_until)
+                counted_until = pause.until
+        return seconds
 
     def _has_gained_slots(self, key: int, node: Node, span: Span) -> bool:
         """Return whether the deploy that ended this wait made the node's pool larger."""

@@ -6,8 +6,11 @@ from typing import NamedTuple
 
 from dawnline.core.baselines.forecast.assessment import Assessment, BaselineForecast
 from dawnline.core.baselines.forecast.flow_facts import FlowFacts
+from dawnline.core.baselines.forecast.held_times import HeldTimes
+from dawnline.core.baselines.forecast.pause_hazards import name_of
 from dawnline.core.baselines.forecast.possible_nights import PossibleNights
 from dawnline.core.baselines.forecast.spans import EngineHistory, InstanceHistory, Span, SpanKind
+from dawnline.core.baselines.live.past_pauses import held_between
 from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import State
@@ -26,6 +29,7 @@ class Timing(NamedTuple):
     usual: float | None  # its usual duration, if that is known
     spans: list[Span]
     adjustments: str = ""  # how the forecast has adjusted the duration, such as "usually 20m; 48m on Mondays"
+    paused_by: tuple[str, ...] = ()  # the causes of its `paused` spans, as in "ana's pause of pool big"
 
     def seconds(self, kind: SpanKind) -> float:
         return sum(span.end - span.start for span in self.spans if span.kind is kind)
@@ -62,7 +66,10 @@ def read_timings(
         applied=requests.applied,
         is_present=forecast_input.now >= snapshot.now,
     )
-    latest_starts = assessment.latest_starts()
+    latest_times = assessment.latest_times()
+    now = forecast_input.now
+    first_due = min((min(each.scheduled, each.due) for each in shown), default=now)
+    held = held_between(snapshot, min(first_due, now), max(now, forecast.estimate or now), now)
     timings = {}
     for instance in shown:
         key = instance.key
@@ -75,8 +82,9 @@ def read_timings(
             parent_finishes=[finish for parent in parents[key] for finish in finishes[parent]],
             engine=engine,
             deployed=snapshot.catalog.entries[instance.node_number].since,
+            pauses=held.of(forecast_input.nodes[instance.node_number]).pauses,
         )
-        timings[key] = _timing(assessment, instance_history, latest_starts[key])
+        timings[key] = _timing(assessment, instance_history, *latest_times[key])
     return timings
 
 
@@ -112,7 +120,9 @@ def _finishes(
     return finishes
 
 
-def _timing(assessment: Assessment, history: InstanceHistory, latest_start: float) -> Timing:
+def _timing(
+    assessment: Assessment, history: InstanceHistory, latest_start: float, latest_finish: float
+) -> Timing:
     instance = history.instance
     ending = history.ending
     finish = ending.finished or assessment.forecast_input.now
@@ -122,14 +132,22 @@ def _timing(assessment: Assessment, history: InstanceHistory, latest_start: floa
         usual = assessment.durations.of(instance)
     condition = _describe_condition(assessment.forecast_input.flow, instance, ending)
     remarks = (condition, "" if ending.dry_run else assessment.durations.describe(instance))
+    spans = history.spans()
+    paused_by = (
+        name_of(pause)
+        for span in spans
+        if span.kind is SpanKind.PAUSED
+        for pause in HeldTimes(history.pauses).between(span.start, span.end)
+    )
     return Timing(
         start,
         finish,
         latest_start,
-        latest_start + (usual or 0),
+        latest_finish,
         usual,
-        history.spans(),
+        spans,
         "; ".join(filter(None, remarks)),
+        tuple(dict.fromkeys(paused_by)),
     )
 
 

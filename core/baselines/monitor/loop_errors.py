@@ -10,7 +10,6 @@ from dawnline.core.baselines.forecast.events import Event, EventKind, Observatio
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import State
 from dawnline.core.scheduling.loops import loop_outcome
-from dawnline.core.scheduling.wait_reasons import how_it_ended
 from dawnline.core.store import items
 from dawnline.core.store.snapshot import Snapshot
 
@@ -26,9 +25,7 @@ class LoopErrors:
             if failed := items.of_loop(snapshot.connection, loop.key, (State.FAILED, State.LOST)):
                 outcome = loop_outcome(loop, failed, snapshot.now)
                 self.failing.append(loop)
-                self._texts[loop.key] = how_it_ended(
-                    replace(loop, state=outcome.state, reason=outcome.reason)
-                )
+                self._texts[loop.key] = f"is still running, but {outcome.reason}"
 
     def applied_to(self, observations: Iterable[Observation], live: Iterable[Event]) -> Iterator[Observation]:
         """Yield the observations. An error of a running loop is changed or dropped to match its items."""

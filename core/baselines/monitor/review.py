@@ -31,6 +31,7 @@ from dawnline.core.store.snapshot import Snapshot
 _ERROR_STATES = (State.FAILED, State.LOST)
 _RECENT_SECONDS = 86400  # A failure that is older than this does not count as new.
 _MIN_RECOVERY_SECONDS = 120  # To recover, an estimate must be at least this long before the alert time.
+_BLOCKED_REVIEW_SECONDS = 120
 _RECOVERY_SHARE_OF_CHANCE = 2 / 3  # With `alert_above: 30%`, the chance must fall to 20% to recover.
 
 
@@ -108,6 +109,7 @@ def _assess(
     )
     days = {today, *busy_days, *still_open}
     assessment = forecaster.assess(snapshot, days, served=served)
+    result.steady_until = min(result.steady_until, _steady_with_pauses(assessment))
     cycles: dict[tuple[str, date], list[BaselineForecast]] = {}
     # Only today's promises, and promises that are recorded as unfinished, can have an event.
     watched = set()
@@ -163,6 +165,19 @@ def _steady_seconds(forecast: BaselineForecast) -> float:
     if promise.baseline.alert_above and forecast.odds:
         distances.append(promise.committed - forecast.odds.finish_by(1 - promise.baseline.alert_above))
     return min((distance for distance in distances if distance >= 0), default=inf)
+
+
+def _steady_with_pauses(assessment: Assessment) -> float:
+    """Return the time until which no pause or window can change a status.
+
+    The estimate of a blocked promise moves with the clock, so it can run into a window and jump by hours.
+    """
+    pauses = assessment.forecast_input.pauses
+    now = assessment.forecast_input.now
+    if not pauses:
+        return inf
+    is_blocked = any(forecast.blocked_by for forecast in assessment.promise_forecasts)
+    return min(pauses.next_change(now), now + _BLOCKED_REVIEW_SECONDS if is_blocked else inf)
 
 
 def _is_borderline(forecast: BaselineForecast) -> bool:

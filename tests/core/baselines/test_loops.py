@@ -170,7 +170,7 @@ def test_a_failed_item_blocks_at_once_and_is_one_event_until_it_is_fixed(night):
     assert advice(n)[0] == ("Rerun export[us]", f"dawnline rerun '{US}'")
     assert [bar.blocking for bar in n.workspace.baselines.key_path("m").path] == [False, True, False]
     (alert,) = n.review()
-    assert "1 of 3 items failed: us" in alert.title
+    assert "is still running, but 1 of 3 items failed: us" in alert.title
     assert f"Key instance: {US}" in alert.body
     assert f"logs '{US}'" in alert.body
     assert "no route to us" in alert.body
@@ -252,3 +252,12 @@ def test_a_growing_list_shows_in_trends_the_backtest_and_explain(night):
     # Before `survey` had ended, nobody knew that the list would be long.
     assert outlook(n, at=on(14, "01:05")) == ("safe", "01:30")
     assert outlook(n, at=on(14, "01:11")) == ("safe", "02:20")
+
+
+def test_a_running_loop_whose_items_usually_take_no_time_stays_on_the_key_path(night):
+    nodes = LOOP.replace("[export]", "[export, other]") + "    other: {<<: *task, after: [survey]}\n"
+    n = night(nodes, SETTINGS)
+    play_nights(n, {"eu": 0, "us": 0, "apac": 0, "other": 40}, [{"region": REGIONS}])
+    begin(n, day=1)
+    wait(n, 30)
+    assert view(n).key_instance.short_name == "export"

@@ -27,6 +27,7 @@ _FORECAST = "▒"
 _WAITS: dict[SpanKind, tuple[str, Cell]] = {  # the words in the legend, and the sign
     SpanKind.PERSON: ("needs a person", ("━", "red")),
     SpanKind.FROZEN: ("frozen", ("═", "blue")),
+    SpanKind.PAUSED: ("paused", ("≡", "blue")),
     SpanKind.RETRY: ("retry delay", ("╌", "yellow")),
     SpanKind.NO_ENGINE: ("no engine", ("~", "magenta")),
     SpanKind.QUEUED: ("queued", ("░", "magenta")),

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.model.instance import Instance
+from dawnline.core.model.pauses import Pause
 from dawnline.core.model.states import AttemptCause, FreezeReason
+from dawnline.core.scheduling.pauses import PauseSchedule
 
 
 class AdviceKind(StrEnum):
@@ -14,6 +16,7 @@ class AdviceKind(StrEnum):
 
     RERUN = "rerun"  # run an instance again that is failed, killed or lost
     UNFREEZE = "unfreeze"
+    RESUME = "resume"  # end a pause that has no end of its own
     RESTART = "restart"  # kill a hung task, and run it again
     ADD_SLOTS = "add_slots"
     HOLD = "hold"  # freeze work that no baseline needs, so that it takes no slot or database file
@@ -22,21 +25,26 @@ class AdviceKind(StrEnum):
     @property
     def unblocks(self) -> bool:
         """Return whether the promise cannot finish without this action, or another repair."""
-        return self in (AdviceKind.RERUN, AdviceKind.UNFREEZE)
+        return self in (AdviceKind.RERUN, AdviceKind.UNFREEZE, AdviceKind.RESUME)
 
 
 class AdvisedAction(NamedTuple):
-    """Describes one thing to do, to some instances or to a pool."""
+    """Describes one thing to do, to some instances, a pool or a pause."""
 
     kind: AdviceKind
     keys: tuple[int, ...] = ()  # the instances, the most important first
     pool: str = ""
     slots: int = 0  # the pool's new size
+    pause: Pause | None = None
 
     def applied_to(self, forecast_input: ForecastInput, at: float) -> ForecastInput:
         """Return a copy of the input, in which the action takes effect at the time `at`."""
         if self.kind is AdviceKind.ADD_SLOTS:
             return replace(forecast_input, pools={**forecast_input.pools, self.pool: self.slots})
+        if self.kind is AdviceKind.RESUME:
+            schedule = forecast_input.pauses
+            pauses = [replace(each, until=at) if each == self.pause else each for each in schedule.pauses]
+            return replace(forecast_input, pauses=PauseSchedule(schedule.settings, pauses))
         known = forecast_input.instances
         changed = {key: self._changed(known[key], at) for key in self.keys if key in known}
         flow = forecast_input.flow

@@ -54,11 +54,15 @@ class Candidates:
         self._forecast = forecast
         self._live = live
         self._paused = paused
+        self._held = assessment.simulated.held_nodes(self._input.now)
 
     def repairs(self) -> Iterator[AdvisedAction]:
-        """Yield the reruns and the unfreezing that the promise needs, the most urgent first."""
+        """Yield the resumes, the reruns and the unfreezing that the promise needs, the most urgent first."""
+        for pause in self._forecast.pauses_to_resume:
+            yield AdvisedAction(AdviceKind.RESUME, pause=pause)
         keys_by_kind: dict[AdviceKind, list[int]] = {AdviceKind.RERUN: [], AdviceKind.UNFREEZE: []}
-        for key in self._forecast.blocked_by:
+        blocked_by = self._forecast.blocked_by
+        for key in blocked_by[: len(blocked_by) - self._forecast.held_by_pause]:
             if is_scheduled_key(key) and key not in self._input.instances:
                 continue
             instance = self._input.instance_or_missing(key)
@@ -126,11 +130,12 @@ class Candidates:
         return durations.loops[instance.loop].likely(instance.item)
 
     def _can_run_again(self, instance: Instance) -> bool:
-        """Return whether a restart would be accepted, would not be frozen, and would not time out."""
+        """Return whether a restart would be accepted, would not be held for ever, and would not time out."""
         timeout = self._node(instance).timeout
         return (
             isinstance(restart_action(instance, self._rule(instance)), InstanceAction)
             and instance.node_number not in self._paused
+            and self._input.pauses.free_at(self._node(instance), self._input.now) < inf
             and (timeout is None or self._likely(instance) <= timeout)
         )
 
@@ -214,6 +219,7 @@ class Candidates:
             if key in self._assessment.simulated.started:
                 instance = self._predicted[key]
                 ready = max(instance.due, self._parents_done(key))
+                ready = self._held.of(self._node(instance)).free_at(ready)
                 if instance.started and instance.started > ready and self._node(instance).takes_slot:
                     waits.append(_QueueWait(self._node(instance), ready, instance.started))
         # A loop's items wait from its beginning until the last of them starts.
