@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from dawnline.core.model.pauses import PauseScope
+from dawnline.core.scheduling.pauses import names_used
 from dawnline.core.store import attempts
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.workspace.instance_details import attempt_view
@@ -29,6 +31,13 @@ class Nodes:
         self._cached = catalog, views
         return views
 
+    def connections(self) -> Mapping[str, tuple[str, ...]]:
+        """Return the connections of each node that has any, including those that its `uses` names."""
+        with self._state.snapshot() as snapshot:
+            if not snapshot.catalog.settings.connections:
+                return {}
+        return connections_by_node(self.all())
+
     def find(self, text: str) -> int:
         """Return the number of the node with this name. Upper and lower case are the same."""
         with self._state.snapshot() as snapshot:
@@ -39,6 +48,11 @@ class Nodes:
         with self._state.snapshot() as snapshot:
             found = attempts.recent(snapshot.connection, number, limit)
         return [attempt_view(attempt, self._state) for attempt in found]
+
+
+def connections_by_node(nodes: Mapping[str, NodeView]) -> dict[str, tuple[str, ...]]:
+    used = ((name, names_used(view.definition, PauseScope.CONNECTION)) for name, view in nodes.items())
+    return {name: tuple(dict.fromkeys(connections)) for name, connections in used if connections}
 
 
 def _views(catalog: Catalog) -> dict[str, NodeView]:

@@ -1,6 +1,8 @@
 """Lists, previews and applies the pauses of connections, pools, workflows, nodes and the whole project."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from math import inf
 
 from dawnline.core.common.command_hints import with_environment
 from dawnline.core.common.pause_times import parse_until
@@ -9,13 +11,15 @@ from dawnline.core.engine.pauses import check_pause_request, covered_nodes
 from dawnline.core.model.pauses import Pause, PauseScope, PauseTarget
 from dawnline.core.model.requests import BeginPause, EndPause
 from dawnline.core.model.states import ACTIVE, PENDING
-from dawnline.core.scheduling.pauses import known_names
+from dawnline.core.scheduling.pauses import known_names, names_used
 from dawnline.core.store import instances, pauses
+from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.workspace.requests import RequestAnswer, submit_request
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, view_of
 
+_WEEK_AND_AN_HOUR = 7 * 86400 + 3600  # A week is an hour longer when the clocks go back.
 _USES_UNKNOWN = (
     "An earlier release deployed the live version, and did not record `uses`. A node that names this"
     " connection only in `uses` is not held until you run `dawnline deploy`."
@@ -42,8 +46,9 @@ class PauseChoice:
     """Shows one thing that can be paused or resumed."""
 
     target: PauseTarget
-    nodes: int  # how many nodes a pause of it holds
+    nodes: list[str]  # the nodes that a pause of it holds
     pauses: list[Pause]  # its own pause and windows that are in force
+    next_windows: list[Pause]  # its windows that begin within the next week
 
 
 class Pauses:
@@ -51,12 +56,16 @@ class Pauses:
 
     def __init__(self, state: ProjectState) -> None:
         self._state = state
+        self._covered: tuple[Catalog, dict[PauseTarget, list[str]]] | None = None
 
     def choices(self) -> list[PauseChoice]:
         """Return each connection, pool and workflow, then everything, then any other target of a pause."""
         with self._state.snapshot() as snapshot:
             catalog = snapshot.catalog
-            active = pauses.schedule(snapshot.connection, catalog.settings, snapshot.now).active(snapshot.now)
+            now = snapshot.now
+            schedule = pauses.schedule(snapshot.connection, catalog.settings, now)
+        active = schedule.active(now)
+        coming = [each for each in schedule.windows_between(now, now + _WEEK_AND_AN_HOUR) if each.began > now]
         scopes = PauseScope.CONNECTION, PauseScope.POOL, PauseScope.WORKFLOW
         targets = [
             PauseTarget(scope, name) for scope in scopes for name in known_names(catalog.project, scope)
@@ -65,11 +74,31 @@ class Pauses:
         return [
             PauseChoice(
                 target,
-                len(covered_nodes(catalog, target)),
+                self._nodes_of(catalog, target),
                 [pause for pause in active if pause.target == target],
+                [window for window in coming if window.target == target],
             )
             for target in dict.fromkeys(targets)
         ]
+
+    def held_nodes(self, active: Iterable[Pause]) -> dict[str, Pause]:
+        """Return each node that one of these pauses holds, with the pause that holds it longest."""
+        with self._state.snapshot() as snapshot:
+            catalog = snapshot.catalog
+        held: dict[str, Pause] = {}
+        for pause in sorted(active, key=lambda pause: pause.until or inf):
+            held.update(dict.fromkeys(self._nodes_of(catalog, pause.target), pause))
+        return held
+
+    def _nodes_of(self, catalog: Catalog, target: PauseTarget) -> list[str]:
+        """Return the nodes that a pause of `target` holds. The answers are kept until the catalog changes."""
+        covered = self._covered
+        if covered is None or covered[0] is not catalog:
+            covered = self._covered = catalog, _nodes_of_pools_and_workflows(catalog)
+        by_target = covered[1]
+        if target not in by_target:
+            by_target[target] = list(covered_nodes(catalog, target).values())
+        return by_target[target]
 
     def parse_until(self, text: str) -> float:
         """Parse the end of a pause in the project's time zone. Raises UsageError if it is bad or past."""
@@ -93,6 +122,16 @@ class Pauses:
     def apply(self, preview: PausePreview, message: str | None = None) -> RequestAnswer:
         """Apply the request and wait. Once a pause has returned, nothing that it holds starts."""
         return submit_request(self._state, preview.request, preview.subject, message)
+
+
+def _nodes_of_pools_and_workflows(catalog: Catalog) -> dict[PauseTarget, list[str]]:
+    """Group the nodes in one pass, because a project can have hundreds of workflows."""
+    by_target: dict[PauseTarget, list[str]] = {}
+    for node in catalog.project.nodes.values():
+        for scope in (PauseScope.POOL, PauseScope.WORKFLOW) if node.task else ():
+            for name in names_used(node, scope):
+                by_target.setdefault(PauseTarget(scope, name), []).append(node.name)
+    return by_target
 
 
 def _preview(snapshot: Snapshot, request: BeginPause | EndPause) -> PausePreview:

@@ -12,6 +12,7 @@ from dawnline.tui.console import app
 from tests.projects import write_project
 from tests.tui.copies import copying
 from tests.tui.desk import NARROW, SHOP, WIDE, desk_at
+from tests.tui.outages import outage
 from tests.tui.promises import promising
 
 
@@ -62,6 +63,22 @@ TOURS = {
 async def test_screen(shop, snapshot, name):
     size, keys = TOURS[name]
     async with desk_at(shop, size) as desk:
+        await desk.press(*keys.split())
+        assert desk.text == snapshot(extension_class=AsText)
+
+
+@pytest.mark.parametrize(
+    ("size", "keys"),
+    [
+        (NARROW, "C p y C"),
+        (WIDE, "right"),
+        (NARROW, "C"),
+        (NARROW, "C p a 2 h enter"),
+    ],
+    ids=["group", "open_group_wide", "pauses", "pause_preview"],
+)
+async def test_an_outage(night, pinned, snapshot, size, keys):
+    async with desk_at(outage(night), size) as desk:
         await desk.press(*keys.split())
         assert desk.text == snapshot(extension_class=AsText)
 

@@ -38,6 +38,7 @@ class KeyScope(Enum):
     COMPARISONS = "Comparisons"
     REPORT = "A comparison's report"
     BACKFILLS = "Backfills"
+    PAUSES = "Pauses"
     HISTORY = "History"
     GRAPH = "Graph"
     LOG = "Log"

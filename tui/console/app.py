@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from rich.console import Group
 from rich.padding import Padding
 from rich.text import Text
 from textual import events
@@ -30,6 +31,8 @@ from dawnline.tui.console.background import Background
 from dawnline.tui.console.colour_filter import ReadableColours
 from dawnline.tui.console.content.chart_rows import ChartQuery
 from dawnline.tui.console.global_handlers import ask_to_start_engine
+from dawnline.tui.console.node_connections import NodeConnections
+from dawnline.tui.console.pause_bar import pause_lines
 from dawnline.tui.console.screens.dialog import Dialog
 from dawnline.tui.console.screens.page import Page
 from dawnline.tui.console.status_poller import StatusPoller
@@ -89,6 +92,7 @@ class ConsoleApp(App[ExitMode], inherit_bindings=False):
             on_poll=self._reload_if_needed,
             on_backlog=partial(ask_to_start_engine, self),
         )
+        self.node_connections = NodeConnections(workspace, self.background)
         self.tab = Tab.BASELINES if self.poller.overview.baselines else Tab.INSTANCES
         self._backfills = RunningBackfills(workspace, self.background, self.say)
         self._tab_pages: dict[Tab, Page] = {}
@@ -100,6 +104,8 @@ class ConsoleApp(App[ExitMode], inherit_bindings=False):
         self._footer_prompt: Prompt | None = None
         self._header = StatusBar(partial(frame.header, self))
         self._tabs = StatusBar(partial(frame.tabs, self))
+        self._pause_lines: list[Text] = []
+        self._pauses = Static(id="pauses")
         self._banner = Static(id="banner")
         self._below_tabs = Divider()
         self._page_area = Container(id="pages")
@@ -120,7 +126,7 @@ class ConsoleApp(App[ExitMode], inherit_bindings=False):
 
     def compose(self) -> ComposeResult:
         self.switch(self.tab)
-        yield from (self._header, self._tabs, self._below_tabs, self._banner)
+        yield from (self._header, self._pauses, self._tabs, self._below_tabs, self._banner)
         yield from (self._page_area, self._message, self._footer_area)
 
     def on_mount(self) -> None:
@@ -248,6 +254,11 @@ class ConsoleApp(App[ExitMode], inherit_bindings=False):
             self._banner_text = warning
             self._banner.display = bool(warning)
             self._banner.update(Padding(Text(one_line(warning or "")), (0, 1), style="bold reverse red"))
+        lines = pause_lines(self, *self.size)
+        if lines != self._pause_lines:
+            self._pause_lines = lines
+            self._pauses.display = bool(lines)
+            self._pauses.update(Group(*lines))
         self._below_tabs.show(*frame.below_tabs(self, self._backfills, self.size.width - 2))
         for bar in (self._header, self._tabs, self._footer):
             bar.update()
@@ -261,7 +272,8 @@ class ConsoleApp(App[ExitMode], inherit_bindings=False):
         poller = self.poller
         overview = poller.overview
         engine = overview.engine.health, poller.engine_starting
-        state = overview.change_number, engine, overview.today, poller.database_error, poller.attention
+        changes = overview.change_number, overview.pauses
+        state = changes, engine, overview.today, poller.database_error, poller.attention
         if state != self._loaded_state or time.monotonic() - self._loaded_at > _RELOAD_SECONDS:
             self._loaded_state = state
             self._loaded_at = time.monotonic()

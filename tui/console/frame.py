@@ -10,24 +10,25 @@ from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
 from dawnline.core.model.ids import business_date
-from dawnline.core.workspace.views import Health
+from dawnline.core.model.pauses import PauseScope, PauseTarget
+from dawnline.core.model.states import PENDING, AttemptCause, State
+from dawnline.core.workspace.views import Health, Overview
 from dawnline.tui.console.actions import KEY_STYLE, Tab
 from dawnline.tui.console.backfill_progress import RunningBackfills
+from dawnline.tui.console.content.environment_label import environment_label
 from dawnline.tui.console.keymap import action_named, hint
-from dawnline.tui.console.screens.page import ConsoleServices
+from dawnline.tui.console.screens.page import ConsoleServices, Hints
 from dawnline.tui.console.status_poller import StatusPoller
 from dawnline.tui.console.widgets.bar import Sides, first_fitting
-from dawnline.tui.console.widgets.lines import shorten_name
+from dawnline.tui.console.widgets.lines import fit_to_width, shorten_name
 
 
 def header(console: ConsoleServices, room: int) -> Sides:
     overview = console.poller.overview
     now = local_time(console.now, overview.zone)
-    brand = Text.assemble(("dawnline  ", "bold yellow"))
     time = Text.assemble(f"  {now:%a %H:%M %Z}", (" · bizdate ", "dim"), f"{business_date(now.date()):%m-%d}")
     health, locations = _engine_health(console.poller)
-    spare = room - brand.cell_len - time.cell_len - health.cell_len - 2
-    left = Text.assemble(brand, shorten_name(Text(one_line(overview.project), "bold"), spare), time)
+    left = Text.assemble(_names(overview, room - time.cell_len - health.cell_len - 2), time)
     if console.demo:
         speed = f"×{console.workspace.clock.speed:g}"
         labels = (Text(f" {each} ", "reverse magenta") for each in (f"demo · clock {speed}", f"demo {speed}"))
@@ -39,7 +40,26 @@ def header(console: ConsoleServices, room: int) -> Sides:
         )
         health = first_fitting(room - left.cell_len - 2, Text.assemble(workers, "  ", health), health)
     choices = [Text.assemble(health, (f" {location}", "dim")) for location in locations]
-    return left, first_fitting(room - left.cell_len - 2, *choices, health)
+    right = first_fitting(room - left.cell_len - 2, *choices, health)
+    if overview.protected:  # Reverse video stands out on any background, and without colours.
+        bar = fit_to_width(left.plain, max(0, room - right.cell_len - 2))
+        left = Text(bar.plain, "bold reverse magenta")
+    return left, right
+
+
+def _names(overview: Overview, room: int) -> Text:
+    """Return the program's, the project's and the environment's name. The last one is never cut."""
+    brand = Text.assemble(("dawnline  ", "bold yellow"))
+    project = Text(one_line(overview.project), "bold")
+    if overview.environment is None:
+        return Text.assemble(brand, shorten_name(project, room - brand.cell_len))
+    margin = " " if overview.protected else ""
+    label = environment_label(overview)
+    environment = Text.assemble(" ", (f" {label}" if overview.protected else f" {label} ", "bold reverse"))
+    short = shorten_name(project, max(1, room - environment.cell_len - len(margin)))
+    return first_fitting(
+        room, Text.assemble(margin, brand, project, environment), Text.assemble(margin, short, environment)
+    )
 
 
 def _engine_health(poller: StatusPoller) -> tuple[Text, list[str]]:
@@ -196,10 +216,31 @@ def footer(console: ConsoleServices, room: int) -> Sides:
     page = console.pages[-1]
     right = hint("help") if action_named("help").scope in page.scopes else Text()
     left = Text()
-    for name, label in page.footer_hints():
+    hints = page.footer_hints()
+    for name, label in [*hints[:2], *_connection_hints(console), *hints[2:]]:
         if action_named(name).dangerous and console.workspace.read_only:
             continue
         longer = Text.assemble(left, "  " if left else "", hint(name, label))
         if longer.cell_len <= room - right.cell_len - 2:
             left = longer
     return left, right
+
+
+def _connection_hints(console: ConsoleServices) -> Hints:
+    """Return the hint that leads from a failing instance to pausing or resuming its connection."""
+    page = console.pages[-1]
+    instance = page.instance
+    if instance is None or action_named("pauses").scope not in page.scopes:
+        return []
+    is_retrying = instance.state in PENDING and instance.cause is AttemptCause.RETRY
+    if instance.state is not State.FAILED and not is_retrying:
+        return []
+    overview = console.poller.overview
+    names = console.node_connections.of(instance.node, overview.version)
+    if not names:
+        return []
+    if len(names) > 1 or console.workspace.read_only:
+        return [("pauses", "connections")]
+    target = PauseTarget(PauseScope.CONNECTION, names[0])
+    is_paused = any(pause.target.is_same(target) and not pause.window for pause in overview.pauses)
+    return [("pauses", f"{'resume' if is_paused else 'pause'} {shorten_name(names[0], 16)}")]

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from dawnline.core.common.wording import count
 from dawnline.core.interfaces.task_kind import task_kind
-from dawnline.core.model.requests import Operation, OperationType
+from dawnline.core.model.pauses import PauseScope, PauseTarget
+from dawnline.core.model.requests import EndPause, Operation, OperationType
 from dawnline.core.workspace.views import Health, InstanceView
 from dawnline.tui.console.actions import Tab
 from dawnline.tui.console.content.chart_rows import query_for
@@ -25,7 +26,7 @@ from dawnline.tui.console.screens.log import LogPage
 from dawnline.tui.console.screens.machines import MachinesPage
 from dawnline.tui.console.screens.page import ConsoleServices, DayPage, Page
 from dawnline.tui.console.screens.parents_and_children import RelativesPage
-from dawnline.tui.console.screens.preview import PauseDialog, PreviewDialog
+from dawnline.tui.console.screens.preview import PreviewDialog
 from dawnline.tui.console.screens.report import ReportPage
 from dawnline.tui.console.screens.results import ResultsPage
 from dawnline.tui.console.screens.why import WhyPage
@@ -184,11 +185,25 @@ def trigger(page: Page) -> None:
 
 
 def toggle_paused(page: Page) -> None:
+    from dawnline.tui.console.screens.pause_previews import NodePauseDialog, PauseDialog
+
+    console = page.console
     nodes = _require_nodes(page)
     if len(nodes) > 1:
-        page.console.say(f"Nodes are paused one at a time, and {len(nodes):,} are selected.")
+        console.say(f"Nodes are paused one at a time, and {len(nodes):,} are selected. C pauses many.")
     elif nodes:
-        page.console.open(PauseDialog(nodes[0], page))
+        target = PauseTarget(PauseScope.NODE, nodes[0])
+        has_end = any(pause.target == target for pause in console.poller.overview.pauses)
+        console.open(PauseDialog(EndPause(target), page) if has_end else NodePauseDialog(nodes[0], page))
+
+
+def toggle_pauses(page: Page) -> None:
+    from dawnline.tui.console.screens.pauses import PausesPage
+
+    if isinstance(page, PausesPage):
+        page.console.close(page)
+    else:
+        page.console.open(PausesPage(page.target_nodes))
 
 
 def probe(page: Page) -> None:

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from dawnline.tui.console.screens.key_path import KeyPathPage
     from dawnline.tui.console.screens.log import LogPage
     from dawnline.tui.console.screens.log_search import LogSearchPage
+    from dawnline.tui.console.screens.pauses import PausesPage
     from dawnline.tui.console.screens.report import ReportPage
     from dawnline.tui.console.screens.why_late import WhyLatePage
     from dawnline.tui.console.screens.workflows import WorkflowsPage
@@ -170,6 +171,9 @@ _instance.add("h", "history", "history", "Show its node's history and trend", ha
 _instance.add("z", "graph", "graph", "Draw the graph around it", handlers.show_graph)
 _instance.add("c", "copy", "copy", "Copy its id", handlers.copy_ids)
 _instance.add("space", "mark", "select", "Select several for an operation", lambda page: page.do_mark())
+_instance.add(
+    "*", "mark_all", "select all", "Select all rows of the list, or none", lambda page: page.do_mark_all()
+)
 
 _board: _ActionGroup["BaselinesPage"] = _ActionGroup(KeyScope.BASELINES)
 _board.add("enter", "key_path", "key path", "Open its key path", lambda page: page.do_key_path())
@@ -188,11 +192,9 @@ _board.add("e", "explain", "why late", "Explain why it is later than usual", han
 _add_day_actions(KeyScope.BASELINES)
 
 _list: _ActionGroup["InstancesPage"] = _ActionGroup(KeyScope.INSTANCES)
-_list.add(
-    "enter", "open_instance", "open", "Show details, or open folded cycles", lambda page: page.do_open()
-)
-_list.add("right", "unfold", "open", "List folded cycles, or a loop's items", lambda page: page.do_unfold())
-_list.add("left", "fold", "fold", "Fold the cycles or items into one row", lambda page: page.do_fold())
+_list.add("enter", "open_instance", "open", "Show details, or open a folded row", lambda page: page.do_open())
+_list.add("right", "unfold", "open", "List folded cycles, failures or items", lambda page: page.do_unfold())
+_list.add("left", "fold", "fold", "Fold them into one row again", lambda page: page.do_fold())
 _list.add("!", "trouble", "trouble", "Show trouble only, or everything", lambda page: page.do_trouble())
 _add_day_actions(KeyScope.INSTANCES)
 _list.add("s", "sort", "sort", "Sort by state, time, name or duration", lambda page: page.do_sort())
@@ -324,6 +326,12 @@ _backfills.add(
     dangerous=True,
 )
 
+_pauses: _ActionGroup["PausesPage"] = _ActionGroup(KeyScope.PAUSES)
+_pauses.add("p", "pause", "pause", "Pause or resume it", lambda page: page.do_pause(), dangerous=True)
+_pauses.add("r", "rerun", "rerun", "Rerun its failed instances", lambda page: page.do_rerun(), dangerous=True)
+_pauses.add("l", "log", "log", "Open the log of its last failure", lambda page: page.do_log())
+_pauses.add("enter", "open_failures", "list them", "List its failed instances", lambda page: page.do_open())
+
 _history: _ActionGroup["HistoryPage"] = _ActionGroup(KeyScope.HISTORY)
 _history.add(
     "left", "earlier_cell", "earlier", "Select the cell to the left", lambda page: page.step_days(-1)
@@ -415,7 +423,7 @@ _preview.add(
     "Rerun all of a loop's items, or not",
     lambda page: page.do_switch_items(),
 )
-_preview.add("a", "length", "how long", "Say how long to mute an event", lambda page: page.do_mute_length())
+_preview.add("a", "length", "how long", "Say how long to pause or to mute", lambda page: page.do_length())
 
 _moving = _ActionGroup[Page](KeyScope.MOVING)
 _moving.add("j down", "down", "down", "Down", lambda page: page.do_down())
@@ -448,6 +456,7 @@ _everywhere.add("escape", "back", "back", "Go back, cancel, or clear a filter", 
 _everywhere.add("/", "filter", "filter", "Filter the list: state:failed sales", lambda page: page.do_filter())
 _everywhere.add(":", "palette", "go to", "Jump to a node, or run any action", _open_palette)
 _everywhere.add("F", "search_logs", "find in logs", "Find a text in all the day's logs", handlers.search_logs)
+_everywhere.add("C", "pauses", "pauses", "Pause a connection, pool or workflow", handlers.toggle_pauses)
 _everywhere.add("D", "deploy", "deploy", "Deploy the project's files", handlers.deploy, dangerous=True)
 _everywhere.add("E", "host", "start engine", "Start the engine in this console", handlers.start_engine)
 _everywhere.add("M", "machines", "machines", "Show the engine, pools and workers", handlers.toggle_machines)

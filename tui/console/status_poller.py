@@ -2,11 +2,12 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from dawnline.core.common.errors import DawnlineError
+from dawnline.core.model.pauses import Pause
 from dawnline.core.workspace.events import EventCounts
 from dawnline.core.workspace.views import Health, InstanceView, Overview, Role
 from dawnline.core.workspace.workspace import Workspace
@@ -25,6 +26,7 @@ class _PolledStatus:
     attention: EventCounts
     backlog: "Backlog | None"  # the overdue instances that a new engine would start at once
     write_problem: str | None  # why an engine on this machine could not record or start anything
+    held_nodes: Mapping[str, Pause]
 
 
 class StatusPoller:
@@ -43,6 +45,7 @@ class StatusPoller:
         self.attention = EventCounts(0, 0)
         self.files_differ = False  # whether the project's files differ from the live version
         self.ran_early: list[InstanceView] = []
+        self.held_nodes: Mapping[str, Pause] = {}  # the longest pause or window that holds each node now
         self.may_host = workspace.may_host
         self._workspace = workspace
         self._background = background
@@ -146,8 +149,9 @@ class StatusPoller:
         overview = self._workspace.overview()
         must_check_backlog = wants_to_host and not self._demo and overview.engine.health is not Health.LIVE
         backlog = self._workspace.hosting.backlog() if must_check_backlog else None
+        held_nodes = self._workspace.pauses.held_nodes(overview.pauses) if overview.pauses else {}
         return _PolledStatus(
-            overview, self._workspace.events.attention(), backlog, self._workspace.write_problem()
+            overview, self._workspace.events.attention(), backlog, self._workspace.write_problem(), held_nodes
         )
 
     def _update(self, status: _PolledStatus, wants_to_host: bool) -> None:
@@ -155,6 +159,7 @@ class StatusPoller:
             self.files_differ = False
         self.overview = status.overview
         self.attention = status.attention
+        self.held_nodes = status.held_nodes
         self._obstacle = status.write_problem
         self._error = None
         self._polling_since = None

@@ -201,7 +201,8 @@ def _blocking_reason(row: ChartRow) -> Text:
     view = row.view
     if view.state in UNSUCCESSFUL or view.state is State.KILLING:
         how = end_reason(view)
-        return Text(how if how.startswith(view.state) else f"{view.state}, {how}".rstrip(", "), "bold red")
+        names_state = how.startswith(view.state) or (view.items and f" {view.state}" in how.partition(":")[0])
+        return Text(how if names_state else f"{view.state}, {how}".rstrip(", "), "bold red")
     return Text("frozen", "bold blue") if view.frozen else Text("missing", "bold red")
 
 

@@ -6,7 +6,7 @@ A node's triggered instances are not cycles, so they get a row of their own, whi
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
@@ -15,9 +15,11 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from dawnline.core.model.instance_keys import FIRST_TRIGGERED_KEY
+from dawnline.core.model.pauses import Pause
 from dawnline.core.model.states import PENDING, ShownState, State
 from dawnline.core.workspace.views import InstanceView
-from dawnline.tui.console.content.instance_cells import duration_text, instance_note, time_text
+from dawnline.tui.console.content.instance_cells import duration_text, instance_note, pause_holding, time_text
+from dawnline.tui.console.content.pause_cells import paused_note
 from dawnline.tui.console.widgets.sheet import facts, inert_text
 from dawnline.tui.formatting.states import WORST_FIRST, glyph, style
 
@@ -41,6 +43,10 @@ class FoldedCycles:
     def key(self) -> str:
         """Return what identifies the row. It never equals an instance's key, which is a number."""
         return fold_key(self.cycles[0])
+
+    @property
+    def instances(self) -> Sequence[InstanceView]:
+        return self.cycles
 
     @property
     def is_triggered(self) -> bool:
@@ -107,16 +113,20 @@ def fold_cycles(
     return unfolded, folds
 
 
-def fold_note(fold: FoldedCycles, zone: str, now: float, *, has_engine: bool) -> Text:
+def fold_note(
+    fold: FoldedCycles, zone: str, now: float, *, has_engine: bool, held_nodes: Mapping[str, Pause]
+) -> Text:
     """Return when the next cycle is due and how many are done, or else how many wait past their time."""
     parts = []
     current = fold.current
+    if pause := pause_holding(current, held_nodes, now):
+        parts.append(paused_note(pause))
     if fold.is_triggered:
         pending = [state for state in (State.QUEUED, State.WAITING) if fold.counts[state]]
         parts += [Text(f"{fold.counts[state]:,} {state}", style(state)) for state in pending]
     elif past_due := fold.count_past_due(now):
         parts.append(Text(f"{past_due:,} past due", "magenta"))
-    elif current.state is State.WAITING:
+    elif current.state is State.WAITING and not pause:
         parts.append(
             Text.assemble(("next ", "dim"), instance_note(current, zone, now, has_engine=has_engine))
         )

@@ -1,7 +1,7 @@
 """Describes an instance in a few words, for the cells of lists and for titles."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from math import ceil
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from dawnline.core.common.plain_text import literal_text, one_line
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
 from dawnline.core.interfaces.task_kind import task_kind
+from dawnline.core.model.pauses import Pause
 from dawnline.core.model.states import (
     ACTIVE,
     PENDING,
@@ -24,6 +25,7 @@ from dawnline.core.model.states import (
 )
 from dawnline.core.workspace.views import AttemptView, EdgeView, InstanceView
 from dawnline.tui.console.content.flow_facts import short_progress
+from dawnline.tui.console.content.pause_cells import paused_note
 from dawnline.tui.console.widgets.bar import first_fitting
 from dawnline.tui.console.widgets.lines import notice, shorten_name
 from dawnline.tui.formatting.states import WORST_FIRST, badge, glyph, style
@@ -115,10 +117,12 @@ def instance_note(
     *,
     has_engine: bool,
     item_counts: Counter[State] | None = None,
+    held_nodes: Mapping[str, Pause] | None = None,
 ) -> Text:
     """Return an instance's flags, and what its state alone does not say.
 
     `has_engine` says whether an engine is live. `item_counts` is given for a loop that shows its progress.
+    `held_nodes` has the pause that holds each node now.
     """
     parts = []
     if instance.frozen:
@@ -128,6 +132,8 @@ def instance_note(
         parts.append(Text(one_line(instance.skip_reason or "") if is_over else "will be skipped", "dim"))
     elif instance.ran_early(now):
         parts.append(Text("ran early", "bold red"))
+    if pause := pause_holding(instance, held_nodes or {}, now):
+        parts.append(paused_note(pause))
     if item_counts:
         parts.append(short_progress(item_counts))
     elif instance.items is not None and instance.state not in PENDING and not instance.reason:
@@ -150,6 +156,14 @@ def instance_note(
     elif instance.cause not in _USUAL_CAUSES and instance.state not in UNSUCCESSFUL and not item_counts:
         parts.append(Text(cause_text(instance.cause), "dim"))
     return Text(" · ").join(part for part in parts if part)
+
+
+def pause_holding(instance: InstanceView, held_nodes: Mapping[str, Pause], now: float) -> Pause | None:
+    """Return the pause that keeps the instance from starting now, or that will when it is due."""
+    pause = held_nodes.get(instance.node)
+    if pause is None or instance.state not in PENDING or instance.dry_run:
+        return None
+    return pause if pause.until is None or max(now, instance.due) < pause.until else None
 
 
 def state_badge(instance: InstanceView | None) -> Text:

@@ -14,9 +14,11 @@ from dawnline.core.common.errors import UsageError
 from dawnline.core.common.plain_text import literal_text
 from dawnline.core.model.instance_keys import FIRST_TRIGGERED_KEY
 from dawnline.core.model.states import UNSUCCESSFUL, ShownState, State
+from dawnline.core.workspace.failure_groups import FailureGroup
 from dawnline.core.workspace.views import InstanceView
-from dawnline.tui.console.content.filters import matching_instances
+from dawnline.tui.console.content.filters import NO_CONNECTIONS, Connections, matching_instances
 from dawnline.tui.console.content.folded_cycles import FoldedCycles, fold_cycles, fold_key
+from dawnline.tui.console.content.folded_failures import FoldedFailures, fold_failures
 from dawnline.tui.console.content.loop_rows import LoopRows
 from dawnline.tui.formatting.states import WORST_FIRST
 
@@ -24,7 +26,8 @@ _TROUBLE = UNSUCCESSFUL | {State.KILLING}
 _RANKS = {state: rank for rank, state in enumerate(WORST_FIRST)}
 _NEEDS_PERSON = _RANKS[State.KILLING] + 0.5  # This rank is after the failures, and before the running ones.
 
-ListRow = InstanceView | FoldedCycles
+Fold = FoldedCycles | FoldedFailures
+ListRow = InstanceView | Fold
 
 
 class Order(StrEnum):
@@ -45,7 +48,7 @@ class ListOptions:
     trouble_only: bool = False
     order: Order = Order.STATE
     reverse: bool = False
-    opened: frozenset[str] = frozenset()  # the keys of the folds whose cycles are listed
+    opened: frozenset[str] = frozenset()  # the keys of the folds whose instances are listed
     is_loop_open: Mapping[int, bool] = field(default_factory=dict)  # the loops that were opened or folded
     only: frozenset[int] | None = None  # the keys of the instances to list, if not the whole day's
 
@@ -57,7 +60,9 @@ class Listing:
     options: ListOptions
     source: Sequence[InstanceView]  # all of the day's instances
     rows: Sequence[ListRow]
-    folds: dict[str, FoldedCycles]  # by their keys
+    folds: dict[str, Fold]  # by their keys
+    groups: Sequence[FailureGroup]  # the day's failures by their error, whether or not they match
+    kept_for_items: frozenset[int]  # the loops that are listed only because some of their items match
     loops: LoopRows
     counts: Counter[ShownState]  # These count the whole day, not only the rows that match.
     name_width: int
@@ -65,17 +70,23 @@ class Listing:
     has_seconds: bool  # whether some scheduled time is not a whole minute
     filter_error: str | None  # what is wrong with the filter
 
-    def fold_of(self, row: ListRow) -> FoldedCycles | None:
+    @property
+    def failure_folds(self) -> list[FoldedFailures]:
+        return [fold for fold in self.folds.values() if isinstance(fold, FoldedFailures)]
+
+    def fold_of(self, row: ListRow) -> Fold | None:
         """Return the fold that is this row, or that holds this instance."""
-        if isinstance(row, FoldedCycles):
+        if isinstance(row, Fold):
             return self.folds.get(row.key)
+        if row.state in UNSUCCESSFUL:
+            return next((fold for fold in self.failure_folds if fold.holds(row)), None)
         fold = self.folds.get(fold_key(row))
         return fold if fold and fold.holds(row) else None
 
 
 def shown_instance(row: ListRow) -> InstanceView:
     """Return the instance whose workflow, owner and time the row shows."""
-    return row.current if isinstance(row, FoldedCycles) else row
+    return row.current if isinstance(row, Fold) else row
 
 
 def is_trouble(instance: InstanceView) -> bool:
@@ -101,6 +112,8 @@ def listing_of(
     selected: Collection[object] = (),
     may_fold: bool = True,
     loops: LoopRows | None = None,
+    groups: Sequence[FailureGroup] = (),
+    connections: Connections = NO_CONNECTIONS,
 ) -> Listing:
     """Filter, fold and sort `source`. Instances in `selected` are not hidden.
 
@@ -109,25 +122,40 @@ def listing_of(
     loops = loops or LoopRows()
     filter_error = None
     try:
-        items = {key: _listed_items(each, options, now) for key, each in loops.items.items()}
-        rows = _filtered(source, options, loops, items)
+        items = {key: _listed_items(each, options, now, connections) for key, each in loops.items.items()}
+        rows, kept_for_items = _filtered(source, options, loops, items, connections)
     except UsageError as error:
         items = {}
         rows = []
+        kept_for_items = frozenset()
         filter_error = str(error)
-    folds: list[FoldedCycles] = []
+    failure_folds: list[FoldedFailures] = []
+    if may_fold and options.order is Order.STATE:
+        earlier = previous.failure_folds if previous else []
+        rows, failure_folds = fold_failures(rows, groups, earlier, options.opened, selected)
+    folds: list[Fold] = [*failure_folds]
     # The order of time and the order of duration compare single cycles, so they fold nothing.
     if may_fold and options.order in (Order.STATE, Order.NAME):
-        rows, folds = fold_cycles(rows, now, options.opened, {*selected, *items})
-        rows += [fold.current for fold in folds]
+        rows, cycle_folds = fold_cycles(rows, now, options.opened, {*selected, *items})
+        folds += cycle_folds
+    rows += [fold.current for fold in folds]
     rows.sort(key=attrgetter("key"))
     rows.sort(key=attrgetter("scheduled"))  # The keys of triggered instances hold no time.
-    _sort(rows, options, now, loops)
+    _sort(rows, options, now, loops, {fold.current.key: len(fold.instances) for fold in failure_folds})
     shown = _with_items(_with_folds(rows, folds), items)
     by_key = {fold.key: fold for fold in folds}
     counts = Counter(map(attrgetter("shown_state"), source))
     if previous and _has_same_names(previous, source, options, loops):
-        return replace(previous, source=source, rows=shown, folds=by_key, loops=loops, counts=counts)
+        return replace(
+            previous,
+            source=source,
+            rows=shown,
+            folds=by_key,
+            groups=groups,
+            kept_for_items=kept_for_items,
+            loops=loops,
+            counts=counts,
+        )
     names = {row.node for row in source}
     names |= {row_name(row) for row in source if row.key >= FIRST_TRIGGERED_KEY}
     names |= {row_name(item) for each in loops.items.values() for item in each}
@@ -137,7 +165,18 @@ def listing_of(
     workflow_width = _widest({row.workflow for row in source})
     has_seconds = any(row.scheduled % 60 for row in source if row.key < FIRST_TRIGGERED_KEY)
     return Listing(
-        options, source, shown, by_key, loops, counts, name_width, workflow_width, has_seconds, filter_error
+        options,
+        source,
+        shown,
+        by_key,
+        groups,
+        kept_for_items,
+        loops,
+        counts,
+        name_width,
+        workflow_width,
+        has_seconds,
+        filter_error,
     )
 
 
@@ -163,30 +202,49 @@ def _filtered(
     options: ListOptions,
     loops: LoopRows,
     items: Mapping[int, Sequence[InstanceView]],
-) -> list[InstanceView]:
-    """Return the instances that match. A loop is also kept for the sake of its matching `items`."""
+    connections: Connections,
+) -> tuple[list[InstanceView], frozenset[int]]:
+    """Return the instances to list, and the keys of the loops among them that only have matching `items`."""
     rows = list(source)
+    for_items: set[int] = set()
     if options.trouble_only:
         rows = [row for row in rows if is_trouble(row) or loops.has_unsuccessful_items(row.key)]
-    matching = matching_instances(rows, options.words)
+        for_items = {row.key for row in rows if not is_trouble(row)}
+    matching = matching_instances(rows, options.words, connections)
     if options.words and (items or loops.found_by_item):
-        kept = {row.key for row in matching}
-        kept |= {key for key in loops.found_by_item if key not in items}
+        matching_keys = {row.key for row in matching}
+        kept = {key for key in loops.found_by_item if key not in items}
         kept |= {key for key, listed in items.items() if listed}
-        return [row for row in rows if row.key in kept]
-    return matching
+        for_items |= kept - matching_keys
+        matching = [row for row in rows if row.key in kept or row.key in matching_keys]
+    if for_items:
+        for_items &= {row.key for row in matching}
+    return matching, frozenset(for_items)
 
 
-def _listed_items(items: Sequence[InstanceView], options: ListOptions, now: float) -> list[InstanceView]:
+def _listed_items(
+    items: Sequence[InstanceView], options: ListOptions, now: float, connections: Connections
+) -> list[InstanceView]:
     rows = matching_instances(
-        list(filter(is_trouble, items) if options.trouble_only else items), options.words
+        list(filter(is_trouble, items) if options.trouble_only else items), options.words, connections
     )
-    _sort(rows, options, now, LoopRows())
+    _sort(rows, options, now, LoopRows(), {})
     return rows
 
 
-def _sort(rows: list[InstanceView], options: ListOptions, now: float, loops: LoopRows) -> None:
-    """Sort rows that are in order of time, or items that are in the order of their list."""
+def _sort(
+    rows: list[InstanceView],
+    options: ListOptions,
+    now: float,
+    loops: LoopRows,
+    group_sizes: Mapping[int, int],
+) -> None:
+    """Sort rows that are in order of time, or items that are in the order of their list.
+
+    `group_sizes` counts the failures that a row stands for. In each state, the largest group comes first.
+    """
+    if group_sizes:
+        rows.sort(key=lambda row: -group_sizes.get(row.key, 0))
     troubled_loops = set(filter(loops.has_unsuccessful_items, loops.counts))
 
     def severity_with_items(row: InstanceView) -> float:
@@ -210,13 +268,13 @@ def _with_items(rows: Sequence[ListRow], items: Mapping[int, Sequence[InstanceVi
     shown: list[ListRow] = []
     for row in rows:
         shown.append(row)
-        if not isinstance(row, FoldedCycles):
+        if not isinstance(row, Fold):
             shown += items.get(row.key, ())
     return shown
 
 
-def _with_folds(rows: list[InstanceView], folds: list[FoldedCycles]) -> Sequence[ListRow]:
-    """Put each fold in the place of its current cycle. An open fold is followed by its cycles."""
+def _with_folds(rows: list[InstanceView], folds: list[Fold]) -> Sequence[ListRow]:
+    """Put each fold in the place of its current instance. An open fold is followed by its instances."""
     if not folds:
         return rows
     by_current = {fold.current.key: fold for fold in folds}
@@ -225,7 +283,7 @@ def _with_folds(rows: list[InstanceView], folds: list[FoldedCycles]) -> Sequence
         fold = by_current.get(row.key)
         shown.append(fold or row)
         if fold and fold.is_open:
-            shown += fold.cycles
+            shown += fold.instances
     return shown
 
 

@@ -10,7 +10,7 @@ from dawnline.core.model.states import UNSUCCESSFUL, State
 from dawnline.core.workspace.loop_items import ItemCache
 from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
-from dawnline.tui.console.content.filters import item_values_in, matching_instances, states_in
+from dawnline.tui.console.content.filters import Connections, item_values_in, matching_instances, states_in
 
 _MOST_OPENED_BY_FILTER = 3
 
@@ -33,6 +33,7 @@ def read_loops(
     source: Sequence[InstanceView],
     words: str,
     is_open: Mapping[int, bool],
+    connections: Connections,
 ) -> LoopRows:
     """Read the loops among `source`. `is_open` holds the loops that the user has opened or folded.
 
@@ -48,14 +49,16 @@ def read_loops(
     found = []
     with suppress(UsageError):  # The list reports a mistake in the filter.
         for loop in loops:
-            if _matches_by_item(loop, words, counts.get(loop.key, Counter()), cache):
+            if _matches_by_item(loop, words, counts.get(loop.key, Counter()), cache, connections):
                 found.append(loop.key)
     opened_by_filter = found if len(found) <= _MOST_OPENED_BY_FILTER else []
     opened = [each.key for each in loops if is_open.get(each.key, each.key in opened_by_filter)]
     return LoopRows(counts, cache.items_of(opened), frozenset(found))
 
 
-def _matches_by_item(loop: InstanceView, words: str, counts: Counter[State], cache: ItemCache) -> bool:
+def _matches_by_item(
+    loop: InstanceView, words: str, counts: Counter[State], cache: ItemCache, connections: Connections
+) -> bool:
     """Return whether some words do not match the loop itself, but each of them matches one of its items."""
 
     def matches_an_item(word: str) -> bool:
@@ -64,5 +67,7 @@ def _matches_by_item(loop: InstanceView, words: str, counts: Counter[State], cac
             return any(counts[state] for state in UNSUCCESSFUL if state in states_in(word))
         return any(value in cache.values_of(loop) for value in item_values_in(word, loop))
 
-    unmatched = [word for word in words.casefold().split() if not matching_instances([loop], word)]
+    unmatched = [
+        word for word in words.casefold().split() if not matching_instances([loop], word, connections)
+    ]
     return bool(unmatched) and all(map(matches_an_item, unmatched))

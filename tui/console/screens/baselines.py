@@ -249,6 +249,13 @@ class BaselinesPage(ForecastPage[AnyLine]):
         else:
             super().do_mark()
 
+    def do_mark_all(self) -> None:
+        if self._is_in_chart:
+            self._gantt.toggle_marks(lambda row: row.stored)
+            self.say_how_many_marked(len(self._gantt.marks), "instance")
+        else:
+            super().do_mark_all()
+
     def do_back(self) -> None:
         if self.drop_wish_for_advice():
             return

@@ -33,6 +33,7 @@ Preview = TypeVar("Preview")
 _OTHER_LINES = 11
 _MAX_WIDTH = 100  # This must equal a Dialog's max-width in console.tcss.
 _BORDER_WIDTH = 4
+_BORDER_HEIGHT = 4
 _MOST_VALUES = 3
 
 
@@ -46,7 +47,7 @@ class Confirmation(Dialog, Generic[Preview]):
         super().__init__(classes="destructive" if destructive else None)
         self.heading = heading
         self.preview: Preview | None = None
-        self._message = ""
+        self.audit_message = ""
         self._read_started = False
         self._applying = False
         self._summary: list[Text] = []
@@ -129,7 +130,7 @@ class Confirmation(Dialog, Generic[Preview]):
 
     def do_message(self) -> None:
         if self._has_preview():
-            self.ask_for("Message:", "the reason, for the audit trail", self._message, self._set_message)
+            self.ask_for("Message:", "the reason, for the audit trail", self.audit_message, self._set_message)
 
     def do_rerun_through(self) -> None:
         self.console.say("Only a rerun with downstream can include later days.")
@@ -153,8 +154,8 @@ class Confirmation(Dialog, Generic[Preview]):
     def do_switch_items(self) -> None:
         self.console.say("Only the rerun of a loop that did not succeed can leave out items.")
 
-    def do_mute_length(self) -> None:
-        self.console.say("Only an event can be muted for a time.")
+    def do_length(self) -> None:
+        self.console.say("Only a pause, or the muting of an event, can have an end time.")
 
     def do_leave_out(self) -> None:
         self.console.say("Only a downstream instance that would run again can be left out.")
@@ -163,7 +164,7 @@ class Confirmation(Dialog, Generic[Preview]):
         if self._has_preview() and self.preview is not None:
             self._applying = True
             self._draw()
-            apply = partial(self.apply, self.workspace, self.preview, self._message or None)
+            apply = partial(self.apply, self.workspace, self.preview, self.audit_message or None)
             self.console.background.run(apply, self._show_success, self._show_failure)
 
     def do_back(self) -> None:
@@ -178,7 +179,7 @@ class Confirmation(Dialog, Generic[Preview]):
         return self.preview is not None
 
     def _set_message(self, text: str) -> None:
-        self._message = text
+        self.audit_message = text
 
     def _show(self, preview: Preview) -> None:
         self.preview = preview
@@ -191,8 +192,8 @@ class Confirmation(Dialog, Generic[Preview]):
             self.console.hint(*each) for each in self.footer_hints() if each[0] != "page_down"
         )
         lines = [*self._summary]
-        if self._message:
-            lines.append(Text.assemble(("Message: ", "dim"), one_line(self._message)))
+        if self.audit_message:
+            lines.append(Text.assemble(("Message: ", "dim"), one_line(self.audit_message)))
         last_line = Text("Waiting for the engine…", "dim") if self._applying else keys
         text = Text("\n").join([*lines, Text(), last_line])
         if text != self._bottom_text:
@@ -200,8 +201,11 @@ class Confirmation(Dialog, Generic[Preview]):
             self._bottom.update(text)
         width, height = self.app.size
         bottom_height = len(text.wrap(self.app.console, max(1, min(width, _MAX_WIDTH) - _BORDER_WIDTH)))
+        room = height - _OTHER_LINES
+        if isinstance(self.parent, Widget) and self.parent.size.height:  # Pauses make the header taller.
+            room = min(room, self.parent.size.height - _BORDER_HEIGHT)
         for each in self.scrollers:
-            each.styles.max_height = max(1, height - _OTHER_LINES - bottom_height)
+            each.styles.max_height = max(1, room - bottom_height)
 
     def _show_success(self, outcome: str) -> None:
         self._applying = False
@@ -213,7 +217,7 @@ class Confirmation(Dialog, Generic[Preview]):
         self.preview = None
         self._applying = False
         self._summary = []
-        self._message = ""
+        self.audit_message = ""
         if not self.is_open:
             self.console.say(f"Not done: {error}", "bold red")
             return

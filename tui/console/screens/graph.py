@@ -298,7 +298,13 @@ class GraphPage(Page):
         if (instance := self.instance) is None:
             return Text(one_line(self.why_no_instance()))
         has_engine = self.console.poller.health is Health.LIVE
-        note = instance_note(instance, self.console.zone, self.console.now, has_engine=has_engine)
+        note = instance_note(
+            instance,
+            self.console.zone,
+            self.console.now,
+            has_engine=has_engine,
+            held_nodes=self.console.poller.held_nodes,
+        )
         return Text("  ").join(filter(None, [title(instance, max(0, self.size.width - 2)), note]))
 
     def _title_sides(self, room: int) -> Sides:

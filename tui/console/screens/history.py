@@ -220,6 +220,9 @@ class HistoryPage(DayPage[str]):
             on_cancel=lambda: self._set_filter(before),
         )
 
+    def do_mark_all(self) -> None:
+        self.console.say("Here, Space begins a range of cells. Press 2 to select a whole day's instances.")
+
     def do_mark(self) -> None:
         """Begin a range at the cursor, or clear the range."""
         node = self.body.selected

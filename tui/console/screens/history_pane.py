@@ -77,7 +77,9 @@ class HistoryPane(Widget):
 
 def _cycle_title(console: ConsoleServices, cycle: PastInstance, room: int) -> Text:
     has_engine = console.poller.health is Health.LIVE
-    note = instance_note(cycle.instance, console.zone, console.now, has_engine=has_engine)
+    note = instance_note(
+        cycle.instance, console.zone, console.now, has_engine=has_engine, held_nodes=console.poller.held_nodes
+    )
     line = title(cycle.instance, room)
     for part in (run_facts(cycle, console.now), note):
         if part and line.cell_len + min(part.cell_len, 16) + 2 <= room:

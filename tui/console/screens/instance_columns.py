@@ -9,8 +9,16 @@ from dawnline.core.common.time_zones import local_time
 from dawnline.core.model.states import PENDING, State
 from dawnline.core.workspace.views import Health, InstanceView
 from dawnline.tui.console.content.folded_cycles import FoldedCycles, fold_note
+from dawnline.tui.console.content.folded_failures import FoldedFailures, failures_line
 from dawnline.tui.console.content.instance_cells import STATE_WIDTH, duration_text, instance_note, time_text
-from dawnline.tui.console.content.instance_listing import Listing, ListRow, Order, row_name, shown_instance
+from dawnline.tui.console.content.instance_listing import (
+    Fold,
+    Listing,
+    ListRow,
+    Order,
+    row_name,
+    shown_instance,
+)
 from dawnline.tui.console.screens.page import ConsoleServices
 from dawnline.tui.console.widgets.virtual_list import Column
 from dawnline.tui.formatting.states import badge
@@ -30,12 +38,14 @@ def instance_columns(listing: Listing, console: ConsoleServices) -> list[Column[
         return title + ("↑" if options.reverse else "↓")
 
     def state(row: ListRow) -> Text:
-        if isinstance(row, FoldedCycles):
+        if isinstance(row, Fold):
             return Text(row.label)
         is_inside = row.item is not None or listing.fold_of(row)
         return Text.assemble((_INSIDE_FOLD if is_inside else "", "dim"), badge(row.shown_state))
 
     def name(row: ListRow) -> Text:
+        if isinstance(row, FoldedFailures):
+            return Text()
         if isinstance(row, FoldedCycles):
             return Text.assemble(one_line(row.node), ("@run" if row.is_triggered else "", "dim"))
         text = Text(row_name(row))
@@ -60,17 +70,18 @@ def instance_columns(listing: Listing, console: ConsoleServices) -> list[Column[
 
     def note(row: ListRow) -> Text:
         has_engine = console.poller.health is Health.LIVE
+        held_nodes = console.poller.held_nodes
+        if isinstance(row, FoldedFailures):
+            return Text()
         if isinstance(row, FoldedCycles):
-            return fold_note(row, console.zone, console.now, has_engine=has_engine)
+            return fold_note(row, console.zone, console.now, has_engine=has_engine, held_nodes=held_nodes)
         counts = listing.loops.counts.get(row.key) if row.state not in (*PENDING, State.SUCCEEDED) else None
-        return instance_note(row, console.zone, console.now, has_engine=has_engine, item_counts=counts)
+        return instance_note(
+            row, console.zone, console.now, has_engine=has_engine, item_counts=counts, held_nodes=held_nodes
+        )
 
     took = _unless_folded(lambda row: duration_text(row, console.now))
     tries = _unless_folded(lambda row: str(row.attempts) if row.attempts > 1 else "")
-    state_width = STATE_WIDTH + len(_INSIDE_FOLD) if listing.loops.items else STATE_WIDTH
-    if listing.folds:
-        largest = max(listing.folds.values(), key=lambda fold: len(fold.cycles))
-        state_width = max(STATE_WIDTH + len(_INSIDE_FOLD), len(largest.label))
     name_width = max(5, min(listing.name_width, _NAME_WIDTH))
     name_growth = max(1, listing.name_width - name_width)
     workflow_width = max(8, min(listing.workflow_width, 16))
@@ -78,7 +89,7 @@ def instance_columns(listing: Listing, console: ConsoleServices) -> list[Column[
     if listing.loops.counts:
         note_width = max(note_width, _PROGRESS_WIDTH)
     return [
-        Column(heading("STATE", Order.STATE), state, state_width),
+        Column(heading("STATE", Order.STATE), state, _state_width(listing)),
         Column(heading("NODE", Order.NAME), name, name_width, grow=name_growth, is_name=True),
         Column("WORKFLOW", _of_node(lambda row: row.workflow), workflow_width, drop=3),
         Column("OWNER", _of_node(lambda row: row.owner or ""), 10, drop=4),
@@ -90,9 +101,20 @@ def instance_columns(listing: Listing, console: ConsoleServices) -> list[Column[
     ]
 
 
+def whole_line(listing: Listing, row: ListRow, room: int) -> Text | None:
+    """Return the row of a group of failures. Its error takes the room of all columns but the first."""
+    return failures_line(row, _state_width(listing), room) if isinstance(row, FoldedFailures) else None
+
+
+def _state_width(listing: Listing) -> int:
+    if not listing.folds and not listing.loops.items:
+        return STATE_WIDTH
+    return max([STATE_WIDTH + len(_INSIDE_FOLD), *(len(fold.label) for fold in listing.folds.values())])
+
+
 def _unless_folded(cell: Callable[[InstanceView], str]) -> Callable[[ListRow], str]:
     """Return a cell that is empty for folded cycles, because it describes one run."""
-    return lambda row: "" if isinstance(row, FoldedCycles) else cell(row)
+    return lambda row: "" if isinstance(row, Fold) else cell(row)
 
 
 def _of_node(cell: Callable[[InstanceView], str]) -> Callable[[ListRow], Text]:

@@ -1,5 +1,6 @@
 """Lists the instances of one day."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from functools import cached_property, partial
@@ -13,12 +14,14 @@ from dawnline.core.common.command_hints import with_environment
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.wording import count
 from dawnline.core.model.states import State
+from dawnline.core.workspace.failure_groups import FailureGroup
 from dawnline.core.workspace.loop_items import ItemCache
 from dawnline.core.workspace.views import InstanceView
 from dawnline.tui.console.actions import KeyScope
 from dawnline.tui.console.background import BackgroundReader
 from dawnline.tui.console.content.filters import FILTER_HINT
 from dawnline.tui.console.content.folded_cycles import FoldedCycles, fold_key, fold_sheet
+from dawnline.tui.console.content.folded_failures import FoldedFailures, failures_sheet
 from dawnline.tui.console.content.instance_cells import (
     CHANGE_DAY_HINT,
     SummaryCount,
@@ -28,6 +31,7 @@ from dawnline.tui.console.content.instance_cells import (
     instance_hints,
 )
 from dawnline.tui.console.content.instance_listing import (
+    Fold,
     Listing,
     ListOptions,
     ListRow,
@@ -35,9 +39,9 @@ from dawnline.tui.console.content.instance_listing import (
     is_trouble,
     shown_instance,
 )
-from dawnline.tui.console.content.instance_reads import InstancesOfDay, read_day
+from dawnline.tui.console.content.instance_reads import InstancesOfDay, read_day, read_groups
 from dawnline.tui.console.screens.details import DetailsPage, InstancePane
-from dawnline.tui.console.screens.instance_columns import instance_columns
+from dawnline.tui.console.screens.instance_columns import instance_columns, whole_line
 from dawnline.tui.console.screens.page import WIDE_SCREEN, DayPage, Hints, Page, hints_for
 from dawnline.tui.console.widgets.bar import Sides, StatusBar
 from dawnline.tui.console.widgets.lines import notice
@@ -50,6 +54,7 @@ class InstancesPage(DayPage[ListRow]):
     """Lists one day's instances, which the user can filter and sort.
 
     A row of folded cycles is not an instance, so the instance keys refuse it. Space selects all its cycles.
+    On a row of failures with the same error, operations apply to all of them, and other keys to the first.
     A loop's row is an instance, and so is each item below it.
     """
 
@@ -63,11 +68,15 @@ class InstancesPage(DayPage[ListRow]):
         self._trouble_yesterday = 0
         self._drawn_at = 0
         self._is_partial = self._is_purged = False
+        self._groups: tuple[date, Sequence[FailureGroup]] | None = None  # of a day that has many failures
+        self._is_grouping = False  # whether the list still waits for the day's first groups
+        self._marks_all_next = False  # whether `*` waits for some loops to open
         self._summary = StatusBar(self._summary_sides)
         self._status = StatusBar(self._status_sides)
         self._pane = InstancePane(self)
         self.body = VirtualList([], lambda row: row.key, on_select=self._show_selected)
         self.reader = BackgroundReader(self, self._show, self.fail)
+        self._group_reader = BackgroundReader(self, self._show_groups, self.keep_old_rows)
 
     def compose(self) -> ComposeResult:
         yield self._summary
@@ -79,17 +88,18 @@ class InstancesPage(DayPage[ListRow]):
         self._show_selected()
 
     def instance_of(self, row: ListRow) -> InstanceView | None:
-        return None if isinstance(row, FoldedCycles) else row
+        return None if isinstance(row, FoldedCycles) else shown_instance(row)
 
     @property
-    def _selected_fold(self) -> FoldedCycles | None:
+    def _selected_fold(self) -> Fold | None:
         row = self.body.selected
-        return row if isinstance(row, FoldedCycles) else None
+        return row if isinstance(row, Fold) else None
 
     @property
     def _selected_open_loop(self) -> int | None:
         """Return the key of the open loop that the cursor is on, or in."""
-        key = (self.instance.loop or self.instance.key) if self.instance else None
+        row = self.body.selected
+        key = (row.loop or row.key) if isinstance(row, InstanceView) else None
         return key if self._listing and key in self._listing.loops.items else None
 
     @cached_property
@@ -103,8 +113,9 @@ class InstancesPage(DayPage[ListRow]):
     @property
     def targets(self) -> list[InstanceView]:
         if not self.body.marks:
-            return super().targets
-        marked = (row.cycles if isinstance(row, FoldedCycles) else [row] for row in self.body.marked)
+            row = self.body.selected
+            return list(row.instances) if isinstance(row, FoldedFailures) else super().targets
+        marked = (row.instances if isinstance(row, Fold) else [row] for row in self.body.marked)
         return list({each.key: each for instances in marked for each in instances}.values())
 
     @property
@@ -112,7 +123,7 @@ class InstancesPage(DayPage[ListRow]):
         return super().target_nodes or ([self.selected_node] if self.selected_node else [])
 
     def why_no_instance(self) -> str:
-        if fold := self._selected_fold:
+        if isinstance(fold := self._selected_fold, FoldedCycles):
             choose = "Move down to" if fold.is_open else "Press → to"
             return f"This row is {fold.description}. {choose} choose one, or press Space for all."
         return super().why_no_instance()
@@ -124,26 +135,40 @@ class InstancesPage(DayPage[ListRow]):
                 ("back", "clear"),
             ]
         hints = instance_hints(self.instance)
-        if fold := self._selected_fold:
-            hints += [("fold" if fold.is_open else "unfold", None), ("mark", "select all")]
+        fold = self._selected_fold
+        if isinstance(fold, FoldedFailures):
+            hints = [("log", None), ("rerun", f"rerun {len(fold.instances):,}")]
+            hints += hints_for("fold" if fold.is_open else "unfold", "mark_success")
+        elif fold:
+            hints += [("fold" if fold.is_open else "unfold", None), ("mark", "select them")]
         elif self._selected_open_loop:
             hints.append(("fold", None))
         elif self.instance and self.instance.items:
             hints.insert(1, ("unfold", "items"))
         elif self._listing and self.instance and self._listing.fold_of(self.instance):
             hints.append(("fold", None))
+        if self._options.words or self._options.trouble_only:
+            hints.insert(min(2, len(hints)), ("mark_all", None))
         hints += hints_for("filter", "trouble")
-        if self.instance:
+        if self.instance and not fold:
             hints.append(("details", None))
         return hints + hints_for("previous_day", "next_day", "sort", "backfill", "palette", "quit")
 
     def reload(self, *, query_changed: bool = False) -> None:
         selected = set(self.body.marks)
-        if self.instance and self.user_pressed_key:
+        if self.instance and self.user_pressed_key and not self._selected_fold:
             selected.add(self.instance.key)
+        groups = self._groups[1] if self._groups and self._groups[0] == self.day else []
         self.reader.read(
             partial(
-                read_day, self.workspace, self._item_cache, self.day, self._options, self._listing, selected
+                read_day,
+                self.workspace,
+                self._item_cache,
+                self.day,
+                self._options,
+                self._listing,
+                selected,
+                groups,
             ),
             query_changed=query_changed,
         )
@@ -172,13 +197,13 @@ class InstancesPage(DayPage[ListRow]):
 
     def do_unfold(self) -> None:
         fold = self._selected_fold
-        loop = self.instance if self.instance and self.instance.items else None
+        loop = self.instance if self.instance and self.instance.items and not fold else None
         if loop and self._selected_open_loop:
             self.body.move(1)
         elif loop:
             self._set_loop_open(loop.key, is_open=True)
         elif fold is None:
-            self.console.say("This row has no folded cycles or items.", "dim")
+            self.console.say("This row has no folded cycles, failures or items.", "dim")
         elif fold.is_open:
             self.body.move(1)
         else:
@@ -186,12 +211,15 @@ class InstancesPage(DayPage[ListRow]):
 
     def do_fold(self) -> None:
         row = self.body.selected
-        fold = self._listing.folds.get(fold_key(shown_instance(row))) if self._listing and row else None
+        fold = None
+        if self._listing and row:
+            fold = self._listing.fold_of(row) or self._listing.folds.get(fold_key(shown_instance(row)))
         if loop := self._selected_open_loop:
             self.body.select(loop)
             self._set_loop_open(loop, is_open=False)
         elif fold and fold.is_open:
             self.body.select(fold.key)
+            self.body.marks -= {each.key for each in fold.instances}
             self._change_options(opened=self._options.opened - {fold.key})
         else:
             self.console.say("There is nothing to fold here.", "dim")
@@ -202,6 +230,21 @@ class InstancesPage(DayPage[ListRow]):
             self.body.move(1)
         else:
             super().do_mark()
+
+    def do_mark_all(self) -> None:
+        """Select every row. Of a loop that is listed only for its items, select those items instead."""
+        if self._listing is None:
+            return
+        loops = self._listing.kept_for_items
+        if loops <= self._listing.loops.items.keys():
+            self._mark_all(self._listing)
+        else:
+            self._marks_all_next = True
+            self._change_options(is_loop_open={**self._options.is_loop_open, **dict.fromkeys(loops, True)})
+
+    def _mark_all(self, listing: Listing) -> None:
+        self._marks_all_next = False
+        self.body.toggle_marks(lambda row: row.key not in listing.kept_for_items)
 
     def do_filter(self) -> None:
         before = self._options.words
@@ -248,8 +291,14 @@ class InstancesPage(DayPage[ListRow]):
     def _show(self, day: InstancesOfDay) -> None:
         from_top = self._is_partial and not self.user_pressed_key
         old_listing = self._listing
-        listing, self._trouble_yesterday, self._is_partial, self._is_purged = day
+        listing, self._trouble_yesterday, self._is_partial, self._is_purged, has_many_failures = day
         self._listing = listing
+        self._is_grouping = has_many_failures and not listing.groups
+        if has_many_failures:
+            self._group_reader.read(partial(read_groups, self.workspace, self.day))
+        # A group that has opened to show the selected instance stays open when the cursor moves on.
+        if newly_open := {fold.key for fold in listing.failure_folds if fold.is_open} - self._options.opened:
+            self._options = replace(self._options, opened=self._options.opened | newly_open)
         if day.is_partial:
             self.call_after_refresh(self.reload)
         if listing is old_listing:
@@ -257,20 +306,38 @@ class InstancesPage(DayPage[ListRow]):
             return
         was_selected = self.body.selected
         self.body.columns = instance_columns(listing, self.console)
+        self.body.whole_line = partial(whole_line, listing)
+        gone = [
+            row
+            for row in self.body.marked
+            if isinstance(row, FoldedFailures) and row.key not in listing.folds
+        ]
         self.body.show(listing.rows, self._empty(listing), from_top=from_top)
+        # If a selected group has become too small to have a row, its instances stay selected.
+        for fold in gone:
+            self.body.marks |= {row.key for row in listing.rows if row.key in fold.instance_keys}
         if was_selected and listing.rows and not from_top:
             self._place_cursor(was_selected, listing, old_listing)
+        if self._marks_all_next:
+            self._mark_all(listing)
+
+    def _show_groups(self, groups: tuple[date, Sequence[FailureGroup]]) -> None:
+        if groups != self._groups:
+            self._groups = groups
+            self.reload()
 
     def _place_cursor(self, was_selected: ListRow, listing: Listing, old_listing: Listing | None) -> None:
         """Move the cursor if its row has gone. Until the first key, also move it to the worst trouble."""
         if listing.rows[self.body.cursor].key != was_selected.key:
-            if isinstance(was_selected, FoldedCycles):
+            if isinstance(was_selected, Fold):
                 is_found = self.body.select(was_selected.current.key)
             else:
                 fold = listing.fold_of(was_selected)
                 is_found = fold is not None and self.body.select(fold.key)
             if not is_found and (not old_listing or old_listing.options != listing.options):
                 self.body.move_to_edge(end=False)
+        if not self.user_pressed_key and isinstance(listing.rows[0], FoldedFailures):
+            self.body.move_to_edge(end=False)
         selected = shown_instance(listing.rows[self.body.cursor])
         if (
             self.user_pressed_key
@@ -288,7 +355,10 @@ class InstancesPage(DayPage[ListRow]):
         self._status.display = bool(options.words or options.trouble_only or self.body.marks)
         self._summary.update()
         self._status.update()
-        if self._pane.display and (fold := self._selected_fold):
+        fold = self._selected_fold
+        if self._pane.display and isinstance(fold, FoldedFailures):
+            self._pane.show_instead(failures_sheet(fold, self.console.zone, self.console.now))
+        elif self._pane.display and isinstance(fold, FoldedCycles):
             self._pane.show_instead(fold_sheet(fold, self.console.zone, self.console.now))
         elif self._pane.display:
             self._pane.follow(self.instance)
@@ -319,6 +389,8 @@ class InstancesPage(DayPage[ListRow]):
         right = Text(f"{self.body.cursor + 1:,}/{len(self.body.rows):,}" if self.body.rows else "", "dim")
         if self._trouble_yesterday:
             right = Text.assemble((f"[ yesterday ✗ {self._trouble_yesterday:,}", "red"), "  ", right)
+        if self._is_grouping:
+            right = Text.assemble(("reading logs…", "magenta"), "  ", right)
         if self._is_purged and self._listing.source:
             right = Text.assemble(("retention deleted the rest", "magenta"), "  ", right)
         states = self._listing.counts

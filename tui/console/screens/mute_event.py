@@ -39,11 +39,11 @@ class MuteDialog(Confirmation[EventView]):
     def extra_hints(self) -> Hints:
         return [] if self._seconds is None else [("length", None)]
 
-    def do_mute_length(self) -> None:
+    def do_length(self) -> None:
         if self.preview and self._seconds is not None:
             self._ask_length("")
         else:
-            super().do_mute_length()
+            super().do_length()
 
     def _ask_length(self, text: str) -> None:
         self.ask_for("Mute for:", "30m, 2h or 1d", text, self._set_length)

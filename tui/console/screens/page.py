@@ -9,13 +9,22 @@ from textual.widget import Widget
 
 from dawnline.core.common.errors import DawnlineError, UsageError
 from dawnline.core.common.plain_text import one_line
+from dawnline.core.common.wording import count
 from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.actions import CANCEL_KEYS, Action, KeyScope, Tab
-from dawnline.tui.console.background import Background, BackgroundReader
+from dawnline.tui.console.background import Background, BackgroundReader, Fail, Result
 from dawnline.tui.console.content.chart_rows import ChartQuery
-from dawnline.tui.console.content.filters import FILTER_HINT, check_filter, row_matches
+from dawnline.tui.console.content.filters import (
+    FILTER_HINT,
+    NO_CONNECTIONS,
+    Connections,
+    check_filter,
+    needs_connections,
+    row_matches,
+)
 from dawnline.tui.console.content.instance_cells import instance_hints
+from dawnline.tui.console.node_connections import NodeConnections
 from dawnline.tui.console.status_poller import StatusPoller
 from dawnline.tui.console.terminal import ExitMode
 from dawnline.tui.console.widgets.bar import Sides, StatusBar
@@ -39,6 +48,7 @@ class ConsoleServices(Protocol):
     demo: bool
     background: Background
     poller: StatusPoller
+    node_connections: NodeConnections
     tab: Tab
     pages: list["Page"]  # The current tab's page is first, and the page on top is last.
     selected_baseline: ChartQuery | None  # The board sets this, and the key path page takes it.
@@ -84,6 +94,7 @@ class Page(Widget):
     user_pressed_key = False  # whether the user has pressed a key on this page
     reader: BackgroundReader[Any] | None = None  # It reads the page's main content.
     body: Movable  # the widget that the movement keys act on
+    _reads_in_progress = 0  # of those that `read_first` has started
 
     @property
     def console(self) -> ConsoleServices:
@@ -104,7 +115,7 @@ class Page(Widget):
     @property
     def is_waiting(self) -> bool:
         """Return whether the result of the last key is not shown yet. Later keys wait until it is."""
-        return self.reader is not None and self.reader.is_pending
+        return self._reads_in_progress > 0 or (self.reader is not None and self.reader.is_pending)
 
     @property
     def instance(self) -> InstanceView | None:
@@ -151,6 +162,19 @@ class Page(Widget):
     def tick(self) -> None:
         """Update what depends on the time. This runs several times a second."""
 
+    def read_first(self, read: Callable[[], Result], done: Callable[[Result], None], fail: Fail) -> None:
+        """Read something that a key needs, in the background. Later keys wait for the result."""
+
+        def finish(report: Callable[[], None]) -> None:
+            self._reads_in_progress -= 1
+            if self.is_open:
+                report()
+
+        self._reads_in_progress += 1
+        self.background.run(
+            read, lambda result: finish(lambda: done(result)), lambda error: finish(lambda: fail(error))
+        )
+
     def open_for_instance(self, make_page: Callable[[InstanceView], "Page"]) -> None:
         """Open a page about the selected instance. If there is none, tell the user why."""
         if instance := self.instance:
@@ -172,6 +196,9 @@ class Page(Widget):
 
     def do_mark(self) -> None:
         self.console.say("You can select several instances only in a list.")
+
+    def do_mark_all(self) -> None:
+        self.console.say("You can select all rows only in a list of instances or nodes.")
 
     def do_filter(self) -> None:
         self.console.say("This screen has no list to filter.")
@@ -222,6 +249,13 @@ class ListPage(Page, Generic[Row]):
             self.body.toggle_mark()
             self.body.move(1)
 
+    def do_mark_all(self) -> None:
+        self.body.toggle_marks(self.instance_of)
+        self.say_how_many_marked(len(self.targets) if self.body.marks else 0, "instance")
+
+    def say_how_many_marked(self, number: int, noun: str) -> None:
+        self.console.say(f"Selected {count(number, noun)}." if number else "Nothing is selected.", "magenta")
+
     def do_back(self) -> None:
         if self.body.marks:
             self.body.clear_marks()
@@ -248,10 +282,16 @@ class ListPage(Page, Generic[Row]):
 
     def apply_filter(self) -> None:
         """Hide the rows that do not match `filter_words`."""
+        if needs_connections(self.filter_words):
+            self.read_first(self.workspace.nodes.connections, self._hide_other_rows, self.keep_old_rows)
+        else:
+            self._hide_other_rows(NO_CONNECTIONS)
+
+    def _hide_other_rows(self, connections: Connections) -> None:
         words = self.filter_words
 
         def passes(row: Row) -> bool:
-            return row_matches(self.body.text_of(row), self.instance_of(row), words)
+            return row_matches(self.body.text_of(row), self.instance_of(row), words, connections)
 
         try:
             check_filter(words)

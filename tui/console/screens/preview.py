@@ -148,28 +148,6 @@ class PreviewDialog(Confirmation[OperationPreview]):
         self.read_again()
 
 
-class PauseDialog(PreviewDialog):
-    """Previews pausing a node, or resuming it if it is already paused."""
-
-    def __init__(self, node: str, origin: Page) -> None:
-        super().__init__(Operation(OperationType.PAUSE), origin)
-        self._node = node
-
-    def read_preview(self, workspace: Workspace) -> OperationPreview:
-        if (view := workspace.nodes.all().get(self._node)) is None:
-            raise UsageError(f"a deploy has removed {self._node}")
-        verb = OperationType.RESUME if view.paused else OperationType.PAUSE
-        return workspace.operations.preview(Operation(verb, node=view.number))
-
-    def present(self, preview: OperationPreview) -> list[Text]:
-        verb = preview.operation.verb
-        self.heading = f"{_WORDS[verb][0]} {self._node}"
-        effect = (
-            "will be frozen until it is resumed" if verb is OperationType.PAUSE else "will run as scheduled"
-        )
-        return [*super().present(preview), Text(f"The node's future instances {effect}.")]
-
-
 class UnlinkDialog(PreviewDialog):
     """Previews the removal of the edges between one parent instance and some of its children."""
 

@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.wording import count
 from dawnline.core.model.states import SKIPPED, State
-from dawnline.core.scheduling.wait_reasons import NEEDS_PERSON, WaitReason
+from dawnline.core.scheduling.wait_reasons import WaitReason
 from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.background import BackgroundReader
@@ -128,7 +128,7 @@ class WhyPage(ListPage[WaitReason]):
             where = f"{count(depth, 'level')} upstream" if depth else "the instance itself"
             if self.instance and self.instance.loop == self._subject.key:
                 where = "one of its items"
-            if wait_reason.kind in NEEDS_PERSON:
+            if wait_reason.needs_person:
                 where += " · needs a person"
             self._divider.show(Text(where, "dim"))
             self._selected_details.show(wait_reason_text(wait_reason))
@@ -150,4 +150,4 @@ def _cause(wait_reason: WaitReason) -> str:
 
 
 def _reason(wait_reason: WaitReason) -> Text:
-    return Text(one_line(wait_reason.text), "red" if wait_reason.kind in NEEDS_PERSON else "")
+    return Text(one_line(wait_reason.text), "red" if wait_reason.needs_person else "")

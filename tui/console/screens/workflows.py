@@ -134,6 +134,14 @@ class WorkflowsPage(ListPage[Branch]):
         else:
             super().do_mark()
 
+    def do_mark_all(self) -> None:
+        """Select every node that matches the filter. Collapsed workflows open, to show what is selected."""
+        if self._tree:
+            self._opened |= {(name,) for name in self._tree.workflows}
+            self._draw()
+        self.body.toggle_marks(lambda branch: len(branch.path) == 2)  # Their children may not match.
+        self.say_how_many_marked(len(self.body.marks), "node")
+
     def do_expand(self) -> None:
         branch = self.body.selected
         if branch is None or branch.opened is None:
@@ -216,6 +224,8 @@ class WorkflowsPage(ListPage[Branch]):
         text = badge(instance.shown_state) if instance else Text("– none", "dim")
         if branch.node.paused or (instance and instance.frozen):
             text.append(" paused" if branch.node.paused else " frozen", "bold blue")
+        elif branch.path[-1] in self.console.poller.held_nodes:
+            text.append(" paused", "bold yellow")
         elif len(instances) > 1:
             text.append(
                 f" {sum(each.state is State.SUCCEEDED for each in instances)}/{len(instances)}", "dim"

@@ -86,6 +86,8 @@ class VirtualList(Scroller, Generic[Row]):
     ) -> None:
         super().__init__()
         self.columns = columns
+        # This returns a text for a row that ignores the columns, or None. It gets the row and the width.
+        self.whole_line: Callable[[Row, int], Text | None] = lambda row, room: None
         self.all_rows: Sequence[Row] = ()
         self.rows: Sequence[Row] = ()  # those that pass the filter
         self.cursor = 0
@@ -155,6 +157,12 @@ class VirtualList(Scroller, Generic[Row]):
             self.marks ^= {self._identity(self.selected)}
             self.refresh()
 
+    def toggle_marks(self, may_mark: Callable[[Row], object]) -> None:
+        """Mark all the rows that may be marked. If they all are marked already, clear the marks."""
+        wanted = {self._identity(row) for row in self.rows if may_mark(row)}
+        self.marks = set() if wanted == self.marks else wanted
+        self._put_cursor(self.cursor)
+
     def clear_marks(self) -> None:
         self.marks = set()
         self._put_cursor(self.cursor)
@@ -182,7 +190,10 @@ class VirtualList(Scroller, Generic[Row]):
             row = self.rows[index]
             mark = "*" if self._identity(row) in self.marks else " "
             has_cursor = index == self.cursor and self.shows_cursor
-            line = self._line(mark, lambda column: column.cell(row), width, has_cursor=has_cursor)
+            if text := self.whole_line(row, width - _MARGINS):
+                line = fit_to_width(Text.assemble(mark, text), width)
+            else:
+                line = self._line(mark, lambda column: column.cell(row), width, has_cursor=has_cursor)
             # Use reverse video, because no background colour suits every terminal.
             if has_cursor and not any(column.holds_cursor for column in self.columns):
                 line = Text(line.plain, "reverse bold")

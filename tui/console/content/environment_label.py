@@ -1,0 +1,10 @@
+"""Names the environment, for the header and for the titles of dialogs."""
+
+from dawnline.core.common.plain_text import one_line
+from dawnline.core.workspace.views import Overview
+
+
+def environment_label(overview: Overview) -> str:
+    """Return a text such as "dev" or "prod · protected"."""
+    name = one_line(overview.environment or "")
+    return f"{name} · protected" if overview.protected else name
