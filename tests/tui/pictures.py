@@ -1,4 +1,4 @@
-"""Redraws the manual's pictures from the real demo: `make pictures`."""
+"""Redraws the manual's pictures from the real demo, and from a night with an outage: `make pictures`."""
 
 import asyncio
 import os
@@ -7,11 +7,15 @@ import unicodedata
 from html import escape
 from itertools import groupby
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
+from unittest.mock import patch
 
 from dawnline.core.workspace.demo import open_demo
 from dawnline.tui.console.app import ConsoleApp
-from tests.tui.desk import Desk
+from tests.projects import Night
+from tests.tui.desk import Desk, desk_at
+from tests.tui.outages import outage
 
 WIDTH, HEIGHT, MARGIN = 9, 20, 16  # of a cell and around them all, in pixels
 PAPER, INK = "#14171f", "#dde1ea"
@@ -168,8 +172,28 @@ async def _tour(workspace):
     return pictures
 
 
+async def _outage(folder):
+    def night(*arguments):
+        return Night(folder, *arguments).start_engine()
+
+    tables, regions = ("orders", "payments", "refunds", "stock"), ("eu", "jp", "us")
+    with (
+        patch("dawnline.core.workspace.requests.user_name", lambda: "ops"),
+        patch("dawnline.core.store.lease.STALE_SECONDS", 3600),
+        patch("socket.gethostname", lambda: "etl-1"),
+    ):
+        project = outage(night, loads=[f"load_{table}_{region}" for table in tables for region in regions])
+        async with desk_at(project, (104, 14)) as desk:
+            await desk.press("C", "p", "a", *"02:00", "enter", "y", "C")
+            drawn = _shot(desk.console, "Failures with the same error, while their connection is paused")
+        project.close()
+    return drawn
+
+
 if __name__ == "__main__":
     os.environ.pop("NO_COLOR", None)
+    with TemporaryDirectory() as folder:
+        Path(sys.argv[1], "outage.svg").write_text(asyncio.run(_outage(Path(folder))), "utf-8")
     with open_demo() as demo:
         for name, drawn in asyncio.run(_tour(demo)).items():
             Path(sys.argv[1], name).write_text(drawn, "utf-8")

@@ -23,7 +23,7 @@ def nodes():
     ]
     gates = {**dict.fromkeys(FAILING, "first_gate"), "held": "second_gate"}
     for name, gate in gates.items():
-        task = f"""sql: {{connection: pg, text: "insert into done values ('{name}')"}}"""
+        task = f"""sql: {{connection: pg, text: "create table {name} (id int)"}}"""
         lines.append(f"{name}: {{{task}, schedule: daily 01:00, after: [{gate}], expected: 1s}}")
     return "\n".join(lines)
 
@@ -36,7 +36,6 @@ async def test_pausing_takes_three_keys_and_recovering_takes_five(shell, monkeyp
     assert len(RECOVERY_KEYS) <= 10
     with restartable_postgres() as (admin, server):
         login = new_database(admin)
-        login.rows("create table done (name text)")
         monkeypatch.setenv("SHOP_URL", login.url)
         hours = (time.gmtime().tm_hour - 3 + 12) % 24 - 12  # In this zone, it is about 03:00 now.
         settings = f"timezone: Etc/GMT{hours:+}\nconnections:\n"
@@ -76,4 +75,5 @@ async def test_pausing_takes_three_keys_and_recovering_takes_five(shell, monkeyp
             await desk.press(*RECOVERY_KEYS)
             await desk.until("Will run again: 4 instances")
         wait_until(lambda: have_state([*FAILING, "held"], "succeeded"))
-        assert login.rows("select name from done order by name") == [(name,) for name in ["held", *FAILING]]
+        tables = login.rows("select tablename from pg_tables where schemaname = 'public' order by 1")
+        assert tables == [(name,) for name in ["held", *FAILING]]

@@ -11,11 +11,11 @@ from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
 from dawnline.core.model.ids import business_date
 from dawnline.core.model.pauses import PauseScope, PauseTarget
-from dawnline.core.model.states import PENDING, AttemptCause, State
 from dawnline.core.workspace.views import Health, Overview
 from dawnline.tui.console.actions import KEY_STYLE, Tab
 from dawnline.tui.console.backfill_progress import RunningBackfills
-from dawnline.tui.console.content.environment_label import environment_label
+from dawnline.tui.console.content.environment_label import PROTECTED_STYLE, environment_label
+from dawnline.tui.console.content.instance_cells import is_failing
 from dawnline.tui.console.keymap import action_named, hint
 from dawnline.tui.console.screens.page import ConsoleServices, Hints
 from dawnline.tui.console.status_poller import StatusPoller
@@ -41,9 +41,9 @@ def header(console: ConsoleServices, room: int) -> Sides:
         health = first_fitting(room - left.cell_len - 2, Text.assemble(workers, "  ", health), health)
     choices = [Text.assemble(health, (f" {location}", "dim")) for location in locations]
     right = first_fitting(room - left.cell_len - 2, *choices, health)
-    if overview.protected:  # Reverse video stands out on any background, and without colours.
+    if overview.protected:
         bar = fit_to_width(left.plain, max(0, room - right.cell_len - 2))
-        left = Text(bar.plain, "bold reverse magenta")
+        left = Text(bar.plain, PROTECTED_STYLE)
     return left, right
 
 
@@ -230,10 +230,7 @@ def _connection_hints(console: ConsoleServices) -> Hints:
     """Return the hint that leads from a failing instance to pausing or resuming its connection."""
     page = console.pages[-1]
     instance = page.instance
-    if instance is None or action_named("pauses").scope not in page.scopes:
-        return []
-    is_retrying = instance.state in PENDING and instance.cause is AttemptCause.RETRY
-    if instance.state is not State.FAILED and not is_retrying:
+    if instance is None or not is_failing(instance) or action_named("pauses").scope not in page.scopes:
         return []
     overview = console.poller.overview
     names = console.node_connections.of(instance.node, overview.version)

@@ -203,7 +203,7 @@ def toggle_pauses(page: Page) -> None:
     if isinstance(page, PausesPage):
         page.console.close(page)
     else:
-        page.console.open(PausesPage(page.target_nodes))
+        page.console.open(PausesPage(page.targets))
 
 
 def probe(page: Page) -> None:

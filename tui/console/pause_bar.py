@@ -6,6 +6,7 @@ from rich.text import Text
 
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.model.pauses import Pause
+from dawnline.tui.console.actions import KeyScope
 from dawnline.tui.console.content.pause_cells import who_and_end
 from dawnline.tui.console.keymap import hint
 from dawnline.tui.console.screens.page import ConsoleServices
@@ -23,6 +24,9 @@ def pause_lines(console: ConsoleServices, width: int, height: int) -> list[Text]
         return []
     can_resume = not console.workspace.read_only and not all(pause.window for pause in pauses)
     key = hint("pauses", "resume" if can_resume else "list")
+    scopes = console.pages[-1].scopes
+    if KeyScope.PAUSES in scopes or KeyScope.EVERYWHERE not in scopes:
+        key = Text(" " * key.cell_len)  # It does not open the list here, but it keeps its room.
     room = width - _LABEL.cell_len - 3
     texts = [_pause_text(console, pause, room - key.cell_len - 2) for pause in pauses]
     most_lines = max(2, height // _SCREEN_LINES_PER_LINE)

@@ -30,6 +30,8 @@ async def test_a_pause_shows_in_the_header_the_list_and_the_reasons(night):
         assert "paused: pg" in desk.text
         await desk.press("w")
         assert "connection pg is paused by ops" in desk.text
+        await desk.press("C", "r")
+        assert "4 of them will wait, because connection pg is paused" in desk.text
 
 
 async def test_the_selected_failures_connection_is_offered_first(night):

@@ -114,7 +114,7 @@ def failures_sheet(fold: FoldedFailures, zone: str, now: float) -> RenderableTyp
             ]
         ),
         Text(),
-        Text("An operation applies to all of them. The log is that of the first one.", "dim"),
+        Text("An operation applies to all of them.", "dim"),
     )
 
 

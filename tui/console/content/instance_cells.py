@@ -166,6 +166,12 @@ def pause_holding(instance: InstanceView, held_nodes: Mapping[str, Pause], now: 
     return pause if pause.until is None or max(now, instance.due) < pause.until else None
 
 
+def is_failing(instance: InstanceView) -> bool:
+    """Return whether the instance has failed, even if it will be retried."""
+    is_retrying = instance.state in PENDING and instance.cause is AttemptCause.RETRY
+    return instance.state is State.FAILED or is_retrying
+
+
 def state_badge(instance: InstanceView | None) -> Text:
     return badge(instance.shown_state) if instance else Text("– absent", "dim")
 

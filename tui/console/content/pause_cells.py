@@ -4,7 +4,7 @@ from rich.text import Text
 
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.time_zones import local_time
-from dawnline.core.model.pauses import Pause, describe_end
+from dawnline.core.model.pauses import Pause, PauseScope, describe_end
 
 
 def who_and_end(pause: Pause, zone: str, now: float) -> str:
@@ -16,7 +16,9 @@ def who_and_end(pause: Pause, zone: str, now: float) -> str:
 
 def paused_note(pause: Pause) -> Text:
     """Return the note of an instance that this pause holds. The header says by whom, and until when."""
-    return Text(one_line(f"paused: {pause.target.name or 'everything'}"), "bold yellow")
+    target = pause.target
+    name = target.name if target.scope is PauseScope.CONNECTION else str(target)
+    return Text(one_line(f"paused: {name}"), "bold yellow")
 
 
 def window_times(window: Pause, zone: str) -> str:

@@ -14,7 +14,7 @@ from dawnline.core.workspace.pauses import PauseChoice
 from dawnline.core.workspace.selectors import InstanceSelector
 from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
-from dawnline.tui.console.content.instance_cells import short_name, time_text
+from dawnline.tui.console.content.instance_cells import is_failing, short_name, time_text
 from dawnline.tui.console.content.pause_cells import who_and_end, window_times
 from dawnline.tui.console.widgets.sheet import Fact, facts
 from dawnline.tui.console.widgets.virtual_list import Column, fitted_column
@@ -50,19 +50,21 @@ def read_pause_rows(workspace: Workspace, today: date) -> list[PauseRow]:
     return rows
 
 
-def most_relevant_first(rows: Sequence[PauseRow], selected_nodes: Collection[str]) -> list[PauseRow]:
+def most_relevant_first(rows: Sequence[PauseRow], selected: Collection[InstanceView]) -> list[PauseRow]:
     """Sort the rows, so that the first is the one that the user most likely wants to pause or resume.
 
     The connection of a selected failure comes first. Then come what is paused, the connections that have
-    failures, and the other connections of the selected nodes.
+    failures, and the other connections of the selected instances.
     """
+    selected_nodes = {each.node for each in selected}
+    failing_nodes = {each.node for each in selected if is_failing(each)}
 
     def relevance(row: PauseRow) -> tuple[bool, bool, int, bool]:
         is_paused = row.own_pause is not None
         if row.target.scope is not PauseScope.CONNECTION:
             return False, is_paused, 0, False
-        has_selected_failure = any(each.node in selected_nodes for each in row.failures)
-        is_used = any(node in selected_nodes for node in row.choice.nodes)
+        has_selected_failure = not failing_nodes.isdisjoint(row.choice.nodes)
+        is_used = not selected_nodes.isdisjoint(row.choice.nodes)
         return has_selected_failure, is_paused, len(row.failures), is_used
 
     return sorted(rows, key=relevance, reverse=True)

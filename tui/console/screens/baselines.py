@@ -9,6 +9,7 @@ from textual.containers import Horizontal, Vertical
 
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.plain_text import one_line
+from dawnline.core.common.wording import count
 from dawnline.core.model.states import State
 from dawnline.core.workspace.advice import is_in_trouble
 from dawnline.core.workspace.baselines import BaselineView
@@ -253,8 +254,11 @@ class BaselinesPage(ForecastPage[AnyLine]):
         if self._is_in_chart:
             self._gantt.toggle_marks(lambda row: row.stored)
             self.say_how_many_marked(len(self._gantt.marks), "instance")
-        else:
-            super().do_mark_all()
+            return
+        super().do_mark_all()
+        if self.body.marks:
+            number = count(len(self.targets), "instance")
+            self.console.say(f"Selected the {number} of these lines. Screen 2 lists all.", "magenta")
 
     def do_back(self) -> None:
         if self.drop_wish_for_advice():

@@ -12,7 +12,7 @@ from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.plain_text import one_line
 from dawnline.tui.console.actions import KEY_STYLE, KeyScope
 from dawnline.tui.console.background import BackgroundReader, Result
-from dawnline.tui.console.content.environment_label import environment_label
+from dawnline.tui.console.content.environment_label import PROTECTED_STYLE, environment_label
 from dawnline.tui.console.screens.page import Hints, Page
 
 
@@ -26,7 +26,7 @@ class Dialog(Page):
         overview = self.console.poller.overview
         self.border_title = Content(one_line(title))
         if overview.environment:
-            style = "reverse ansi_magenta" if overview.protected else "reverse"
+            style = PROTECTED_STYLE if overview.protected else "reverse"
             label = f" {environment_label(overview)} "
             self.border_title = Content.assemble((label, style), " ", one_line(title))
 

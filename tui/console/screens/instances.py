@@ -147,7 +147,7 @@ class InstancesPage(DayPage[ListRow]):
             hints.insert(1, ("unfold", "items"))
         elif self._listing and self.instance and self._listing.fold_of(self.instance):
             hints.append(("fold", None))
-        if self._options.words or self._options.trouble_only:
+        if self.body.rows and (self._options.words or self._options.trouble_only):
             hints.insert(min(2, len(hints)), ("mark_all", None))
         hints += hints_for("filter", "trouble")
         if self.instance and not fold:

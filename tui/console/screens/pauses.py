@@ -36,9 +36,9 @@ class PausesPage(ListPage[PauseRow]):
     breadcrumb = "pauses"
     reader: BackgroundReader[list[PauseRow]]
 
-    def __init__(self, selected_nodes: Collection[str]) -> None:
+    def __init__(self, selected: Collection[InstanceView]) -> None:
         super().__init__()
-        self._selected_nodes = frozenset(selected_nodes)
+        self._selected_before = selected  # what was selected on the page from which the user came
         self._places: dict[PauseTarget, int] = {}  # The rows keep the order in which they first appeared.
         self._divider = Divider()
         self._facts = Sheet(classes="snug")
@@ -98,7 +98,7 @@ class PausesPage(ListPage[PauseRow]):
         return row.failures if row else []
 
     def _show(self, rows: list[PauseRow]) -> None:
-        for row in most_relevant_first(rows, self._selected_nodes):
+        for row in most_relevant_first(rows, self._selected_before):
             self._places.setdefault(row.target, len(self._places))
         rows.sort(key=lambda row: self._places[row.target])
         self.body.columns = pause_columns(rows, self.console.zone, self.console.now)

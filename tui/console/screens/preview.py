@@ -1,13 +1,16 @@
 """Shows what an operation would change, and applies it when the user confirms."""
 
+from collections import Counter
 from dataclasses import replace
 
 from rich.cells import cell_len
 from rich.text import Text
 
 from dawnline.core.common.errors import UsageError
+from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.wording import count
 from dawnline.core.model.ids import parse_relative_day
+from dawnline.core.model.pauses import Pause
 from dawnline.core.model.requests import Operation, OperationType
 from dawnline.core.workspace.operations import OperationPreview, PreviewStep
 from dawnline.core.workspace.views import InstanceView
@@ -29,6 +32,7 @@ _WORDS = {  # the dialog's title, and the message after the operation is applied
     OperationType.PAUSE: ("Pause", "Paused"),
     OperationType.RESUME: ("Resume", "Resumed"),
 }
+_MOST_PAUSES = 2
 _DESTRUCTIVE = (OperationType.KILL, OperationType.MARK_SUCCESS, OperationType.UNLINK)
 
 
@@ -42,11 +46,14 @@ class PreviewDialog(Confirmation[OperationPreview]):
         super().__init__(heading, destructive=operation.verb in _DESTRUCTIVE)
         self._operation = replace(operation, fresh_params=operation.verb is OperationType.RERUN)
         self._origin = origin
+        self._held_nodes: dict[str, Pause] = {}
         self._steps: VirtualList[PreviewStep] = VirtualList([], lambda step: step.instance.key, headed=False)
         self._steps.display = False
         self.scrollers.append(self._steps)
 
     def read_preview(self, workspace: Workspace) -> OperationPreview:
+        # The header's copy of the pauses may be older than a resume that was typed just before.
+        self._held_nodes = workspace.pauses.held_nodes(workspace.overview().pauses)
         return workspace.operations.preview(self._operation)
 
     def present(self, preview: OperationPreview) -> list[Text]:
@@ -67,7 +74,17 @@ class PreviewDialog(Confirmation[OperationPreview]):
             lines.append(Text(f"Later cycles that depend on these are included, up to {through}."))
         lines += self.values_summary(preview.changed_values, fresh_params=preview.operation.fresh_params)
         if preview.operation.verb is OperationType.RERUN:
-            lines += self.no_engine_warning()
+            lines += self._pause_warnings(preview.affected) + self.no_engine_warning()
+        return lines
+
+    def _pause_warnings(self, instances: list[InstanceView]) -> list[Text]:
+        held_nodes = self._held_nodes
+        held = Counter(held_nodes[each.node] for each in instances if each.node in held_nodes)
+        lines = []
+        for pause, number in held.most_common(_MOST_PAUSES):
+            who = "It" if len(instances) == 1 else f"{number:,} of them"
+            why = pause.describe(self.console.zone, self.console.now)
+            lines.append(Text(one_line(f"{who} will wait, because {why}."), "magenta"))
         return lines
 
     def apply(self, workspace: Workspace, preview: OperationPreview, message: str | None) -> str:
