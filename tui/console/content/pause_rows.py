@@ -23,7 +23,7 @@ _DAY = timedelta(days=1)
 _MOST_WINDOWS = 3
 
 
-class PauseRow(NamedTuple):
+class PauseListRow(NamedTuple):
     """Holds one thing that can be paused, and the failures of its nodes."""
 
     choice: PauseChoice
@@ -39,18 +39,20 @@ class PauseRow(NamedTuple):
         return next((pause for pause in self.choice.pauses if not pause.window), None)
 
 
-def read_pause_rows(workspace: Workspace, today: date) -> list[PauseRow]:
+def read_pause_rows(workspace: Workspace, today: date) -> list[PauseListRow]:
     # In a node's own zone, it may already be tomorrow.
     selector = InstanceSelector(states=(State.FAILED,), days=(today - _DAY, today, today + _DAY))
     failures = [*workspace.instances.selected(selector), *workspace.instances.selected_items(selector)]
     rows = []
     for choice in workspace.pauses.choices():
         nodes = set(choice.nodes)
-        rows.append(PauseRow(choice, [each for each in failures if each.node in nodes]))
+        rows.append(PauseListRow(choice, [each for each in failures if each.node in nodes]))
     return rows
 
 
-def most_relevant_first(rows: Sequence[PauseRow], selected: Collection[InstanceView]) -> list[PauseRow]:
+def most_relevant_first(
+    rows: Sequence[PauseListRow], selected: Collection[InstanceView]
+) -> list[PauseListRow]:
     """Sort the rows, so that the first is the one that the user most likely wants to pause or resume.
 
     The connection of a selected failure comes first. Then come what is paused, the connections that have
@@ -59,7 +61,7 @@ def most_relevant_first(rows: Sequence[PauseRow], selected: Collection[InstanceV
     selected_nodes = {each.node for each in selected}
     failing_nodes = {each.node for each in selected if is_failing(each)}
 
-    def relevance(row: PauseRow) -> tuple[bool, bool, int, bool]:
+    def relevance(row: PauseListRow) -> tuple[bool, bool, int, bool]:
         is_paused = row.own_pause is not None
         if row.target.scope is not PauseScope.CONNECTION:
             return False, is_paused, 0, False
@@ -70,14 +72,14 @@ def most_relevant_first(rows: Sequence[PauseRow], selected: Collection[InstanceV
     return sorted(rows, key=relevance, reverse=True)
 
 
-def pause_columns(rows: Sequence[PauseRow], zone: str, now: float) -> list[Column[PauseRow]]:
-    def name(row: PauseRow) -> str:
+def pause_columns(rows: Sequence[PauseListRow], zone: str, now: float) -> list[Column[PauseListRow]]:
+    def name(row: PauseListRow) -> str:
         return row.target.name or "everything"
 
-    def failed(row: PauseRow) -> Text:
+    def failed(row: PauseListRow) -> Text:
         return Text(f"✗ {len(row.failures):,}" if row.failures else "", "red")
 
-    def note(row: PauseRow) -> Text:
+    def note(row: PauseListRow) -> Text:
         choice = row.choice
         if choice.pauses:
             ends = " · ".join(who_and_end(pause, zone, now) for pause in choice.pauses)
@@ -93,7 +95,7 @@ def pause_columns(rows: Sequence[PauseRow], zone: str, now: float) -> list[Colum
     ]
 
 
-def pause_facts(row: PauseRow, zone: str, now: float) -> RenderableType:
+def pause_facts(row: PauseListRow, zone: str, now: float) -> RenderableType:
     choice = row.choice
     pairs: list[Fact] = []
     for pause in choice.pauses:

@@ -13,7 +13,7 @@ from dawnline.core.workspace.views import InstanceView
 from dawnline.tui.console.actions import KeyScope
 from dawnline.tui.console.background import BackgroundReader
 from dawnline.tui.console.content.pause_rows import (
-    PauseRow,
+    PauseListRow,
     most_relevant_first,
     pause_columns,
     pause_facts,
@@ -29,12 +29,12 @@ from dawnline.tui.console.widgets.sheet import Sheet
 from dawnline.tui.console.widgets.virtual_list import VirtualList
 
 
-class PausesPage(ListPage[PauseRow]):
+class PausesPage(ListPage[PauseListRow]):
     """Lists what can be paused, with its pause, its next window and its failures."""
 
     scopes = frozenset({KeyScope.PAUSES, KeyScope.MOVING, KeyScope.EVERYWHERE})
     breadcrumb = "pauses"
-    reader: BackgroundReader[list[PauseRow]]
+    reader: BackgroundReader[list[PauseListRow]]
 
     def __init__(self, selected: Collection[InstanceView]) -> None:
         super().__init__()
@@ -48,7 +48,7 @@ class PausesPage(ListPage[PauseRow]):
     def compose(self) -> ComposeResult:
         yield from (self.body, self._divider, self._facts)
 
-    def instance_of(self, row: PauseRow) -> InstanceView | None:
+    def instance_of(self, row: PauseListRow) -> InstanceView | None:
         return None
 
     def footer_hints(self) -> Hints:
@@ -86,7 +86,7 @@ class PausesPage(ListPage[PauseRow]):
             day = max(each.day for each in failures)
             self.console.open(ChosenInstancesPage("failures", day, keys, open_loops=False))
 
-    def _require_row(self) -> PauseRow | None:
+    def _require_row(self) -> PauseListRow | None:
         if self.body.selected is None:
             self.console.say("Nothing is selected.")
         return self.body.selected
@@ -97,7 +97,7 @@ class PausesPage(ListPage[PauseRow]):
             self.console.say(f"No instance of {row.target} has failed today or yesterday.")
         return row.failures if row else []
 
-    def _show(self, rows: list[PauseRow]) -> None:
+    def _show(self, rows: list[PauseListRow]) -> None:
         for row in most_relevant_first(rows, self._selected_before):
             self._places.setdefault(row.target, len(self._places))
         rows.sort(key=lambda row: self._places[row.target])
