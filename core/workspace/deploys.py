@@ -47,6 +47,14 @@ class DeployPreview:
         return self.review.changes
 
     @property
+    def renamed(self) -> dict[str, str]:
+        return self.review.renamed
+
+    @property
+    def baselines(self) -> list[str]:
+        return self.review.baselines
+
+    @property
     def subject(self) -> str:
         """Return the text that describes this request in the audit trail."""
         return f"to version {self.deploy.rollback_to}" if self.deploy.rollback_to else "the project's files"
