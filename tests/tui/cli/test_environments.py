@@ -6,9 +6,11 @@ import subprocess
 
 import pytest
 
+from dawnline.core.baselines.live import forecast_process
 from dawnline.core.config.inline_secrets import Secrets
 from dawnline.core.config.loading import load_project
 from dawnline.core.executors.celery.broker import queue_name
+from dawnline.core.workspace.workspace import Workspace
 from tests.commands import DAWNLINE, PAST, Shell, wait_until
 
 PLAIN = "project: shop\nvariables: {schema: mart}\n"
@@ -344,3 +346,30 @@ def test_no_other_environment_opens_a_state_in_postgres(cli, request, monkeypatc
     assert (opened(cli, "--env", "dev"), opened(cli)) == (("dev", 1), ("prod", 2))
     configure(cli, "dev: {}, prod: {}", plain)
     assert "only the default entry inherits one" in opened(cli, "--env", "prod")
+
+
+@pytest.mark.slow
+def test_environments_that_share_a_broker_get_only_their_own_tasks(cli, postgres_state, redis):
+    (cli.root / "workflows/main.yaml").write_text(NODES.replace("{shell", "{schedule: manual, shell"))
+    executor = f"executor: {{type: celery, broker: '{redis.url}'}}"
+    dev = f"variables: {{schema: dev}}, database: '{postgres_state}_dev', {executor}"
+    configure(cli, f"dev: {{{dev}}}, prod: {{default: true, database: '{postgres_state}', {executor}}}")
+    deploy(cli, "prod", "dev")
+    worker = cli.start("--env", "dev", "worker")
+    wait_until(lambda: "worker started" in worker.output.read_text())
+    cli.serve()
+    assert cli("trigger", "load").code == 0
+    wait_until(lambda: cli.json("ls")[0]["state"] == "queued")
+    assert cli("--env", "dev", "trigger", "load", "--wait").code == 0
+    assert cli.read("ran") == ["dev", "dev"]
+    assert cli.json("ls")[0]["state"] == "queued"
+
+
+@pytest.mark.slow
+def test_the_forecast_process_reads_its_own_environment(cli, monkeypatch):
+    configure(cli, "dev: {baselines: {trial: {nodes: load, committed: '06:00'}}}, prod: {default: true}")
+    deploy(cli, "prod", "dev")
+    with Workspace.open(cli.root, environment="dev") as workspace:
+        monkeypatch.setattr(forecast_process, "LARGE_PROJECT_NODES", 0)
+        assert workspace.baselines.key_path("trial").baseline_view.name == "trial"
+        assert workspace.baselines._forecast_process.has_child
