@@ -30,6 +30,7 @@ from dawnline.core.config.reading.settings_file import ProjectContext, read_sett
 from dawnline.core.config.reading.value_sizes import check_value_sizes
 from dawnline.core.config.reading.workflow_file import NodeDraft, read_workflow
 from dawnline.core.config.schedules import parse_schedule
+from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.definitions import Calendar, Node, Project, Schedule
 
 
@@ -219,7 +220,7 @@ def _build_node(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> 
 
 def _is_strict_shell(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> bool:
     is_strict = draft.section.strict_shell
-    if "shell" in draft.written:
+    if any(task_kind(name).obeys_strict_shell for name in draft.task_keys):
         return context.settings.strict_shell if is_strict is None else is_strict
     if is_strict and "strict_shell" in draft.own_keys:
         cause = f"strict_shell has no effect, because {draft.name!r} has no `shell`"

@@ -47,6 +47,7 @@ class Connector(Generic[TypedSettings]):
 
     checks: ClassVar[tuple[str, ...]] = ()  # what a check may name on it: path, table, topic or sql
     is_object_store: ClassVar[bool] = False  # A check's path on it is a key, with no scheme or bucket.
+    has_home_folder: ClassVar[bool] = False  # In a check's path on it, a leading `~` is expanded.
     runs_on_server: ClassVar[bool] = False  # Its statements can keep running after our process has died.
 
     def __init_subclass__(cls) -> None:

@@ -36,6 +36,7 @@ class TaskKind(ABC, Generic[Definition]):
     does_work = True  # If not, an instance succeeds when its parents have, with no attempt and no log.
     leaves_report = False  # An attempt writes a comparison report beside its log, at `Job.log`.
     facts_in_show = False  # `dawnline show` prints the facts too, not only the console.
+    obeys_strict_shell = False  # Its task is the user's own bash script, to which `strict_shell` applies.
     has_independent_keys = False  # After a mistake in one of its keys, its other keys are still checked.
 
     @property

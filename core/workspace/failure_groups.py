@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from dawnline.core.baselines.monitor.log_excerpts import LogExcerpts, names_error
 from dawnline.core.common.plain_text import shortened
+from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.definitions import Node
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import ACTIVE, UNSUCCESSFUL, State
 from dawnline.core.store import instances, items
 from dawnline.core.store.snapshot import Snapshot
-from dawnline.core.tasks.sql.definition import SqlTask
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, view_of
 
@@ -131,9 +131,12 @@ def _error_text(logs: LogExcerpts, instance: Instance, node: Node) -> str:
 
 def _without_place(line: str, node: Node) -> str:
     """Remove the place in the node's own script from the start of an error, such as "sql/load.sql:12: "."""
-    if isinstance(node.task, SqlTask):
-        return re.sub(rf"^(?:{re.escape(node.task.file or '')}|<sql of \S+>):\d+: ", "", line)
-    return re.sub(rf"^{re.escape(node.name)}: (?:eval: )?line \d+: ", "", line)
+    places = [
+        *(rf"{re.escape(file)}:\d+" for file in task_kind(node.kind).files(node.task)),
+        r"<sql of \S+>:\d+",
+        rf"{re.escape(node.name)}: (?:eval: )?line \d+",  # This is how bash writes it.
+    ]
+    return re.sub(rf"^(?:{'|'.join(places)}): ", "", line)
 
 
 def _grouped(errors: dict[InstanceView, _LastError]) -> list[FailureGroup]:

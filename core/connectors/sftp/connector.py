@@ -28,6 +28,7 @@ class SftpConnector(Connector[SftpSettings]):
     keys_path = f"{__package__}.keys:SftpSection"
     prober_path = f"{__package__}.prober:open_prober"
     checks = ("path",)
+    has_home_folder = True
 
 
 CONNECTOR = SftpConnector()

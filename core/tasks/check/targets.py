@@ -66,7 +66,7 @@ def describe_target(job: Job) -> str:
 def _knows_home_folder(job: Job) -> bool:
     """Return whether a leading `~` in the check's path would be expanded."""
     connection = check_of(job).connection
-    return connection is None or job.settings.connections[connection].type == "sftp"
+    return connection is None or CONNECTORS[job.settings.connections[connection].type].has_home_folder
 
 
 def _target(

@@ -15,6 +15,7 @@ class ShellKind(TaskKind[ShellTask]):
     description = "A command for bash, run in the project's folder."
     definition = ShellTask
     reader = "dawnline.core.tasks.shell.reading:ShellReader"
+    obeys_strict_shell = True
 
     def keys(self) -> Any:
         from dawnline.core.interfaces.keys.values import Script
