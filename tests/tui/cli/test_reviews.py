@@ -353,6 +353,14 @@ def test_a_baseline_that_is_late_on_only_some_days_is_found(committed, days):
     assert dawnline("diff", "HEAD", "--fail-if-late").code == 1
 
 
+def test_a_weekly_window_that_makes_a_baseline_late_is_found(committed):
+    dawnline = committed(CHAIN.replace("echo b,", "echo b, uses: [db],"), DB + BASELINE)
+    change(dawnline, "a.db", "a.db, maintenance: [sun 02:30-05:30]", "dawnline.yaml")
+    reply = dawnline("diff", "HEAD", "--fail-if-late")
+    assert reply.code == 1
+    assert "maintenance" in reply.out.partition("this change makes it late")[2]
+
+
 @pytest.mark.slow
 def test_the_history_gives_the_forecast_where_there_is_one(committed):
     dawnline = committed("c: {shell: 'true', schedule: daily 02:00}", BASELINE)
