@@ -47,6 +47,7 @@ class BoardRow:
     usual_finish: float | None
     past: list[PastDay]  # the 14 days before it, oldest first
     key_instance: InstanceView | None  # as it stood at the board's time; it need not be stored
+    coming: ComingTrouble | None = None  # what a window or a pause will do to its baseline in the next week
 
 
 @dataclass(frozen=True, slots=True)
@@ -187,6 +188,8 @@ def _board(forecaster: Forecaster, day: date | None, at: float | None, pessimist
         days = {board_day, *(earlier_day for _, earlier_day in carried_over)}
         assessment = forecaster.assess(snapshot, days, at=at, served=served, pessimistic=pessimistic)
         past_days = {each: PastDays(snapshot, each, now) for each in days}
+        is_today = at is None and board_day == day_of(now, settings.timezone)
+        coming = coming_troubles(forecaster, snapshot) if is_today else []
         rows = []
         for forecast in assessment.promise_forecasts:
             promise = forecast.promise
@@ -200,11 +203,12 @@ def _board(forecaster: Forecaster, day: date | None, at: float | None, pessimist
             if watched := baseline_view.instance_to_watch:
                 view = view_of(assessment.forecast_input.instance_or_missing(watched.key), snapshot.catalog)
             past = past_days[promise.day]
-            rows.append(BoardRow(baseline_view, past.usual_finish(promise), past.days(promise), view))
+            trouble = next((each for each in coming if each.baseline == promise.baseline.name), None)
+            rows.append(
+                BoardRow(baseline_view, past.usual_finish(promise), past.days(promise), view, trouble)
+            )
         failures = _other_failures(snapshot, assessment, board_day) if at is None else []
         is_purged = retention.is_purged(snapshot.connection, board_day)
-        is_today = at is None and board_day == day_of(now, settings.timezone)
-        coming = coming_troubles(forecaster, snapshot) if is_today else []
     return Board(
         board_day, now, _worst_first(rows), other_failures=failures, is_purged=is_purged, coming=coming
     )

@@ -62,7 +62,7 @@ def baselines(
                 _promise_document(row.baseline_view)
                 | {"usual_finish": iso(row.usual_finish, row.baseline_view.zone)}
                 | {"note": _retention_note(board.day) if board.is_purged else None}
-                | {"coming": _coming_document(board, row.baseline_view.name)}
+                | {"coming": _coming_document(row)}
                 for row in by_time
             ]
         )
@@ -262,18 +262,18 @@ def _promise_document(promise: "BaselineView") -> Document:
     }
 
 
-def _coming_document(board: "Board", name: str) -> Document | None:
+def _coming_document(row: "BoardRow") -> Document | None:
     """Return the coming day on which a window or a pause puts the baseline in trouble, if there is one."""
-    for trouble in board.coming:
-        if trouble.baseline == name:
-            return {
-                "day": trouble.day.isoformat(),
-                "status": trouble.status,
-                "estimated_finish": iso(trouble.estimate, trouble.zone),
-                "committed": iso(trouble.committed, trouble.zone),
-                "cause": trouble.cause,
-            }
-    return None
+    trouble = row.coming
+    if trouble is None:
+        return None
+    return {
+        "day": trouble.day.isoformat(),
+        "status": trouble.status,
+        "estimated_finish": iso(trouble.estimate, trouble.zone),
+        "committed": iso(trouble.committed, trouble.zone),
+        "cause": trouble.cause,
+    }
 
 
 def _finish_range(promise: "BaselineView") -> Document | None:

@@ -118,10 +118,11 @@ def baseline_facts(
     """Return the facts about a line. `chart` is the line's chart, or None if it is not read yet."""
     row = line.row
     baseline_view = row.baseline_view
+    coming = Text(one_line(row.coming.text), "bold yellow") if row.coming else None
     if baseline_view.estimate is None:
         is_purged = chart and chart.is_purged
         why = "retention has deleted this day" if is_purged else "none of its nodes runs on this day"
-        return facts([("Scope", why), _history(row, simulated)])
+        return facts([("Scope", why), ("Coming", coming), _history(row, simulated)])
     chart_rows = {each.key: each for each in chart.rows} if chart else {}
 
     def describe(key: int, name: str) -> Text:
@@ -135,6 +136,9 @@ def baseline_facts(
     unknown = ", ".join(baseline_view.unknown[:_MOST_UNKNOWN])
     if more := len(baseline_view.unknown[_MOST_UNKNOWN:]):
         unknown += f" and {more:,} more"
+    remedy = "let it run once, or set `expected`"
+    if len(baseline_view.without_list) == len(baseline_view.unknown):
+        remedy = "the list to loop over is not known yet"
     time = estimate(baseline_view)
     time.stylize("bold")
     caveat = proviso(baseline_view)
@@ -154,8 +158,9 @@ def baseline_facts(
         ("Held by", Text("\n").join(blockers)),
         ("Waits on", describe(*watched) if watched and not (blockers or is_restatement_held) else None),
         ("Risk", Text("\n").join(reasons[:_MOST_BLOCKERS]) if not blockers else None),
-        ("Unknown", f"duration of {unknown}: let it run once, or set `expected`" if unknown else None),
+        ("Unknown", f"duration of {unknown}: {remedy}" if unknown else None),
         ("Finished" if baseline_view.finished else "Estimate", DOT.join(filter(None, finish))),
+        ("Coming", coming),
         ("Tonight", slowdowns(baseline_view)),
         ("Rerun", restatement(baseline_view)),
         ("Cycles", _kept_summary(cycle_statuses) if len(cycle_statuses) > 1 else None),
