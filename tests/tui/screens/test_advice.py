@@ -3,6 +3,8 @@ import threading
 import pytest
 
 from dawnline.core.common.errors import UnreachableError
+from dawnline.core.model.pauses import PauseScope, PauseTarget
+from dawnline.core.model.requests import BeginPause
 from dawnline.core.workspace.baselines import Baselines
 from tests.projects import write_project
 from tests.tui.copies import copying
@@ -111,3 +113,16 @@ async def test_the_board_says_how_to_fix_a_bad_copy_that_has_no_advice(night):
         await desk.press("u", "R", "y", "escape")
         assert project.states("copy", "check_copy") == ["running", "waiting"]
         assert "To fix" not in desk.text
+
+
+async def test_the_advice_resumes_a_pause_and_the_board_warns_of_a_coming_window(night):
+    connection = "connections: {crm: {type: sqlite, path: crm.db, maintenance: ['sun 00:30-04:00']}}"
+    project = night(PAIR.replace("1h}", "10m, uses: [crm]}"), f"{MORNING}\n{connection}")
+    project.ask(BeginPause(PauseTarget(PauseScope.CONNECTION, "crm")))
+    async with desk_at(project) as desk:
+        await desk.until("Resume connection crm")
+        await desk.until("morning will be late on Sun 2026-03-15")
+        await desk.press("A")
+        await desk.until("only if the reason is gone")
+        await desk.press("y")
+        assert not project.workspace.overview().pauses

@@ -3,11 +3,12 @@
 from rich.text import Text
 
 from dawnline.core.common.wording import count
-from dawnline.core.model.requests import Operation, Run
+from dawnline.core.model.requests import EndPause, Operation, Run
 from dawnline.core.workspace.advice import AdviceView
 from dawnline.core.workspace.baselines import BaselineView
 from dawnline.core.workspace.early_starts import preview_early_start, start_early
 from dawnline.core.workspace.operations import OperationPreview
+from dawnline.core.workspace.pauses import PausePreview
 from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.content.instance_cells import title
@@ -15,6 +16,7 @@ from dawnline.tui.console.screens.confirmation import Confirmation
 from dawnline.tui.console.screens.deploy import DeployDialog
 from dawnline.tui.console.screens.dialog import Answer, Dialog, QuestionDialog
 from dawnline.tui.console.screens.page import Page
+from dawnline.tui.console.screens.pause_previews import PauseDialog
 from dawnline.tui.console.screens.preview import PreviewDialog
 from dawnline.tui.console.widgets.sheet import inert_text
 from dawnline.tui.formatting.advice_text import gain_sentence
@@ -30,6 +32,8 @@ def advice_dialog(advice: AdviceView, promise: BaselineView, origin: Page) -> Di
         return _AdvisedOperationDialog(advice.text, advice.request, remarks, origin)
     if isinstance(advice.request, Run):
         return _EarlyStartDialog(advice, advice.request, remarks, origin)
+    if isinstance(advice.request, EndPause):
+        return _AdvisedResumeDialog(advice.request, remarks, origin)
     return QuestionDialog(
         advice.text,
         inert_text(f"{advice.file_change}\n\n{gain}\n! {advice.caution}").plain,
@@ -49,6 +53,17 @@ class _AdvisedOperationDialog(PreviewDialog):
         self._remarks = remarks
 
     def present(self, preview: OperationPreview) -> list[Text]:
+        return [*super().present(preview), *self._remarks]
+
+
+class _AdvisedResumeDialog(PauseDialog):
+    """Shows the usual preview of a resume, with what it saves and what to be careful about."""
+
+    def __init__(self, request: EndPause, remarks: list[Text], origin: Page) -> None:
+        super().__init__(request, origin)
+        self._remarks = remarks
+
+    def present(self, preview: PausePreview) -> list[Text]:
         return [*super().present(preview), *self._remarks]
 
 
