@@ -116,6 +116,18 @@ async def test_rerunning_a_connections_failures_takes_yesterdays_and_no_others(n
         assert attempts == {**dict.fromkeys(LOADS, 2), "copy_old": 1}
 
 
+async def test_the_advice_to_resume_previews_the_resume(night):
+    project = outage(night, BASELINE)
+    project.ask(BeginPause(PauseTarget(PauseScope.CONNECTION, "pg")))
+    project.operate("rerun", *LOADS)
+    async with desk_at(project) as desk:
+        await desk.until("A advice")
+        await desk.press("A")
+        assert "Resume connection pg" in desk.text
+        await desk.press("y")
+        assert project.states(*LOADS) == ["running"] * 4
+
+
 async def test_a_read_only_console_lists_but_refuses(night):
     project = outage(night)
     async with desk_at(project, read_only=True) as desk:

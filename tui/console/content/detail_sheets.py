@@ -25,7 +25,7 @@ from dawnline.core.model.ids import business_date
 from dawnline.core.model.polls import Poll, ProbeStatus
 from dawnline.core.model.states import ACTIVE, PENDING, State
 from dawnline.core.scheduling.graph import consumers
-from dawnline.core.scheduling.wait_reasons import NEEDS_PERSON, WaitReason
+from dawnline.core.scheduling.wait_reasons import WaitReason
 from dawnline.core.workspace.loop_items import LoopSummary
 from dawnline.core.workspace.views import AttemptView, EdgeView, InstanceDetail, InstanceView, NodeView
 from dawnline.tui.console.content.flow_facts import (
@@ -58,7 +58,7 @@ _BARS = "▁▂▃▄▅▆▇█"
 
 def wait_reason_text(wait_reason: WaitReason) -> Text:
     who = wait_reason.id if wait_reason.depth else "It"
-    return inert_text(f"{who} {wait_reason.text}", "red" if wait_reason.kind in NEEDS_PERSON else "")
+    return inert_text(f"{who} {wait_reason.text}", "red" if wait_reason.needs_person else "")
 
 
 def instance_sheet(

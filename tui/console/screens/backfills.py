@@ -193,7 +193,13 @@ class OpenDaysPage(ListPage[InstanceView]):
             Column("TOOK", lambda row: duration_text(row, console.now), 6, right=True),
             Column(
                 "NOTE",
-                lambda row: instance_note(row, console.zone, console.now, has_engine=has_engine),
+                lambda row: instance_note(
+                    row,
+                    console.zone,
+                    console.now,
+                    has_engine=has_engine,
+                    held_nodes=console.poller.held_nodes,
+                ),
                 15,
                 grow=200,
             ),
