@@ -29,6 +29,16 @@ class Planner:
         times = Timetable(self._nodes, self._stored).times(node, day)
         return times.instants if _has_instances(self._nodes[node], times, ()) else ()
 
+    def times(self, day: date, nodes: Collection[str]) -> list[tuple[int, str]]:
+        """Return the time and the node of each instance that `plan` gives, with manual nodes included."""
+        timetable = Timetable(self._nodes, self._stored)
+        found: list[tuple[int, str]] = []
+        for name in nodes:
+            times = timetable.times(name, day)
+            if _has_instances(self._nodes[name], times, nodes):
+                found += [(instant, name) for instant in times.instants]
+        return sorted(found)
+
     def plan(
         self, day: date, nodes: Iterable[str] | None = None, *, manual: Collection[str] = ()
     ) -> list[PlannedInstance]:

@@ -50,11 +50,12 @@ class DayWork:
     is_resumed: bool
     reset: list[Instance] = field(default_factory=list)
     awaited: list[Instance] = field(default_factory=list)  # They run anyway.
-    planned: list[PlannedInstance] = field(default_factory=list)
+    planned: list[PlannedInstance] = field(default_factory=list)  # only while the sample has room
+    new_count: int = 0  # how many instances it creates
 
     @property
     def size(self) -> int:
-        return len(self.reset) + len(self.awaited) + len(self.planned)
+        return len(self.reset) + len(self.awaited) + self.new_count
 
 
 @dataclass(slots=True)
@@ -65,8 +66,12 @@ class WorkSample:
     size: int = 0
     size_of_rest: int = 0
 
+    @property
+    def has_room(self) -> bool:
+        return not self.size_of_rest
+
     def add(self, work: DayWork) -> None:
-        if self.size_of_rest or (self.size and self.size + work.size > MOST_SIMULATED):
+        if not self.has_room or (self.size and self.size + work.size > MOST_SIMULATED):
             self.size_of_rest += work.size
         elif work.size:
             self.days.append(work)

@@ -20,7 +20,7 @@ from dawnline.core.model.requests import Backfill, ResumeBackfill, Selection
 from dawnline.core.model.states import ACTIVE, SkipReason, State
 from dawnline.core.scheduling.operations import InstanceAction, Refusal
 from dawnline.core.scheduling.planner import Planner
-from dawnline.core.store import instances, retention
+from dawnline.core.store import instances, pauses, retention
 from dawnline.core.store.backfills import StoredBackfill
 from dawnline.core.store.snapshot import Snapshot, Store
 from dawnline.core.workspace.backfill_estimates import (
@@ -69,6 +69,7 @@ class BackfillPreview:
     left_out: dict[str, str]  # the nodes downstream that will not run, each with the reason
     estimate: BackfillEstimate
     sharing: SlotSharing
+    pauses: list[str]  # what is paused with no end, and holds some of `nodes`
     resume: ResumeBackfill | None = None  # For a resume, `backfill` shows the options that will apply.
     stops_again: date | None = None  # Without keep_going, a resume ends at this day, which it cannot fix.
 
@@ -96,6 +97,7 @@ class BackfillPreview:
         return [
             *([stops] if self.stops_again else []),
             *self.sharing.warnings,
+            *(f"{name} is paused, and the duration assumes that it is resumed now" for name in self.pauses),
             *(f"{name} is paused, and will hold its day until it is resumed" for name in self.paused),
             *(f"{name} is left out: {reason}" for name, reason in self.left_out.items()),
             *(f"{name} {text}" for day in self.days for name, text in day.left_alone.items()),
@@ -162,7 +164,18 @@ def _preview(
         left_out=left_out_nodes(catalog, request.selection, request.first, request.last),
         estimate=estimate_backfill(store, snapshot, backfill, reader.sample),
         sharing=slot_sharing(snapshot, backfill),
+        pauses=_endless_pauses(snapshot, backfill),
     )
+
+
+def _endless_pauses(snapshot: Snapshot, backfill: StoredBackfill) -> list[str]:
+    schedule = pauses.schedule(snapshot.connection, snapshot.catalog.settings, snapshot.now)
+    nodes = [snapshot.catalog.nodes[number] for number in backfill.nodes]
+    return [
+        str(pause.target)
+        for pause in schedule.pauses
+        if pause.until is None and any(schedule.covers(pause.target, node) for node in nodes)
+    ]
 
 
 class _DayReader:
@@ -222,9 +235,11 @@ class _DayReader:
         # If retention has deleted from this day, an instance that is not stored counts as having run before.
         is_purged = retention.is_purged(self._snapshot.connection, work.day)
         group = preview.again if is_purged else preview.first_time
-        work.planned = self._planner.plan(work.day, absent, manual=absent)
-        for planned in work.planned:
-            zone = catalog.project.nodes[planned.node].timezone
-            group.append(instance_id(planned.node, planned.scheduled, zone))
-            if self._backfill.is_resumed and not planned.left_out:
-                self._repeated.add(instance_key(catalog.numbers[planned.node], planned.scheduled))
+        times = self._planner.times(work.day, absent)
+        nodes = catalog.project.nodes
+        group.extend(instance_id(name, scheduled, nodes[name].timezone) for scheduled, name in times)
+        work.new_count = len(times)
+        if self.sample.has_room:  # Planning the edges takes much longer.
+            work.planned = self._planner.plan(work.day, absent, manual=absent)
+        if self._backfill.is_resumed:
+            self._repeated.update(instance_key(catalog.numbers[name], scheduled) for scheduled, name in times)

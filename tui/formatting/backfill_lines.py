@@ -31,7 +31,7 @@ def options_text(parallel: int, slots: int | None, *, keep_going: bool) -> str:
     if slots:
         parts.append(f"at most {count(slots, 'slot')}")
     if keep_going:
-        parts.append("keeps going after a failed day")
+        parts.append("keep going")
     return ", ".join(parts)
 
 

@@ -4,7 +4,8 @@ from datetime import date, timedelta
 
 import pytest
 
-from dawnline.core.model.requests import Backfill, ResumeBackfill, Run, Selection
+from dawnline.core.model.pauses import PauseScope, PauseTarget
+from dawnline.core.model.requests import Backfill, BeginPause, ResumeBackfill, Run, Selection
 from tests.projects import DAY, at
 
 OLD = "shell: x, schedule: daily 23:00"
@@ -184,3 +185,14 @@ def test_a_day_whose_turn_comes_after_the_promise_does_not_put_it_at_risk(night)
     assert n.workspace.backfills.preview(Backfill(D1, yesterday)).estimate.at_risk == []
     (risk,) = n.workspace.backfills.preview(Backfill(D1, yesterday, parallel=9)).estimate.at_risk
     assert (risk.day, risk.status) == (DAY, "overtime")
+
+
+def test_the_duration_counts_a_pause_that_ends_and_warns_of_one_that_does_not(night):
+    n = night(f"a: {{{OLD}, expected: 10m}}")
+    pool = PauseTarget(PauseScope.POOL, "default")
+    n.ask(BeginPause(pool, at("01:00")))
+    assert n.workspace.backfills.preview(Backfill(D1, D2)).estimate.finish == at("01:20")
+    n.ask(BeginPause(pool))
+    assert n.workspace.backfills.preview(Backfill(D1, D2)).warnings == [
+        "pool default is paused, and the duration assumes that it is resumed now"
+    ]
