@@ -260,7 +260,8 @@ def test_a_large_forecast_gives_the_same_from_a_process_of_its_own(night, monkey
 def test_a_deploy_that_breaks_a_promise_says_so(night):
     n = night(CHAIN, promise())
     write_project(n.root, CHAIN.replace("side: {", "side: {retries: 1, "), promise())
-    assert (n.workspace.deploys.preview().baselines, n.workspace.deploys.preview().warnings) == ([], [])
+    preview = n.workspace.deploys.preview()
+    assert (preview.review.baselines, preview.warnings) == ([], [])
     write_project(
         n.root,
         CHAIN.replace("a: {shell: x, schedule: daily 01", "a: {shell: x, schedule: daily 05"),

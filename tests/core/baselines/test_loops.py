@@ -11,6 +11,7 @@ from dawnline.core.store.past_durations import recent_runs
 from dawnline.core.workspace.backtest import run_backtest
 from dawnline.core.workspace.explanations import explain_promise
 from dawnline.core.workspace.trends import find_trends
+from dawnline.tui.cli.baselines import _warnings
 from tests.core.baselines.flow_nights import (
     SETTINGS,
     clock,
@@ -261,3 +262,9 @@ def test_a_running_loop_whose_items_usually_take_no_time_stays_on_the_key_path(n
     begin(n, day=1)
     wait(n, 30)
     assert view(n).key_instance.short_name == "export"
+
+
+def test_expected_is_not_suggested_for_a_loop_whose_list_is_unknown(night):
+    warnings = _warnings(view(night(LOOP, SETTINGS)))
+    assert warnings[0].startswith("The list of export is not known yet")
+    assert not any("`expected`" in each for each in warnings)
