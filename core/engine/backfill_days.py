@@ -67,7 +67,10 @@ def action_on_resumed_day(instance: Instance, catalog: Catalog) -> InstanceActio
 def _done_by_hand(
     connection: Connection, backfill: StoredBackfill, found: Sequence[Instance], repeated: Collection[int]
 ) -> set[int]:
-    """Return the instances that a later request has made succeed, unless their input is out of date."""
+    """Return the instances that a person has run or marked since the backfill began.
+
+    An instance is left out if one of its parents runs after it, because its input is then out of date.
+    """
     done = {
         each.key: each
         for each in found
@@ -82,6 +85,7 @@ def _done_by_hand(
     of_day = {each.key for each in found}
 
     def is_newer(key: int, child: Instance) -> bool:
+        """Return whether the parent with this key has finished after its child, or is still going to run."""
         if (parent := parents.get(key)) is None:
             return key in repeated
         if parent.dry_run is SkipReason.CALENDAR:
@@ -144,9 +148,9 @@ def open_day(transaction: EngineTransaction, backfill: StoredBackfill, day: date
 def instances_to_take_over(
     connection: Connection, catalog: Catalog, backfill: StoredBackfill, found: Sequence[Instance]
 ) -> set[int]:
-    """Return the waiting instances that a failure holds up, if they must count towards the backfill's slots.
+    """Return the waiting instances that become a part of the backfill, so that they count towards its slots.
 
-    Only the backfill makes them run, so they are not live work.
+    They wait behind a failure. They will run only because the backfill repeats the failed instance.
     """
     if backfill.slots is None:
         return set()
@@ -196,14 +200,14 @@ def held_by_failure(
     connection: Connection,
     catalog: Catalog,
     found: Collection[Instance],
-    stopped: StoredBackfill | None = None,
+    backfill: StoredBackfill | None = None,
 ) -> set[int]:
     """Return the unsuccessful instances among these and their ancestors, and all that wait for them.
 
-    The unfinished instances on the stopped days of `stopped` count as held, and their ancestors are not read.
+    With a `backfill`, its unfinished instances on stopped days count as held. Their ancestors are not read.
     """
-    stopped_days = set(stopped.stopped_days if stopped else ())
-    stopped_nodes = set(stopped.nodes if stopped else ())
+    stopped_days = set(backfill.stopped_days if backfill else ())
+    stopped_nodes = set(backfill.nodes if backfill else ())
     held: set[int] = set()
     children: dict[int, list[int]] = {}
     seen = {instance.key for instance in found}

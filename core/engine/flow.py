@@ -120,7 +120,7 @@ class Flow:
             return
         values = self._values_of(transaction, instance, instance)
         reason = None
-        if not self._was_named_in_trigger(instance, upstream):
+        if not upstream.was_named_in_trigger(instance):  # That one runs whatever its parents did.
             reason = run_if_skip(key, upstream, ancestors, id_of=transaction.catalog.id_of)
         if reason := reason or values.when_skip(os.environ):
             dispatcher.skip(key, transaction.now, reason)
@@ -129,11 +129,6 @@ class Flow:
             dispatcher.admit(key)
         else:
             self._begin_loop(transaction, instance, values)
-
-    @staticmethod
-    def _was_named_in_trigger(instance: Instance, upstream: StoredUpstream) -> bool:
-        """Return whether this is the first instance of a triggered run. It runs whatever its parents did."""
-        return instance.run is not None and instance.key not in upstream.with_parent_in_run
 
     def _begin_loop(self, transaction: EngineTransaction, loop: Instance, values: FlowValues) -> None:
         if repeats_chosen_items(loop):

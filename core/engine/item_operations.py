@@ -11,11 +11,15 @@ from dawnline.core.model.instance import Instance
 from dawnline.core.model.requests import OperationType
 from dawnline.core.model.states import ACTIVE, FINISHED, OPEN, PENDING, UNSUCCESSFUL, State, StopReason
 from dawnline.core.scheduling.loops import UNSUCCESSFUL_ITEMS, chosen_items, loop_outcome
-from dawnline.core.scheduling.operations import InstanceAction, OperationEffect, Refusal, perform
+from dawnline.core.scheduling.operations import (
+    RERUN_ACTIONS,
+    InstanceAction,
+    OperationEffect,
+    Refusal,
+    perform,
+)
 from dawnline.core.store import instances, items
 from dawnline.core.store.requests import Request
-
-_RERUNS = (InstanceAction.RERUN, InstanceAction.KILL_AND_RERUN)
 
 
 def item_refusal(verb: OperationType, item: Instance, loop: Instance, node: Node) -> Refusal | None:
@@ -39,7 +43,8 @@ def item_refusal(verb: OperationType, item: Instance, loop: Instance, node: Node
 def with_items_to_repeat(effect: OperationEffect) -> OperationEffect:
     """Let a named loop that did not succeed keep its successful items when it runs again."""
     loop = effect.instance
-    if effect.action in _RERUNS and loop.items_to_repeat is not None and loop.state is not State.SUCCEEDED:
+    is_unsuccessful_loop = loop.items_to_repeat is not None and loop.state is not State.SUCCEEDED
+    if effect.action in RERUN_ACTIONS and is_unsuccessful_loop:
         return replace(effect, items_to_repeat=UNSUCCESSFUL_ITEMS)
     return effect
 
@@ -47,9 +52,10 @@ def with_items_to_repeat(effect: OperationEffect) -> OperationEffect:
 def effects_on_loops(
     connection: Connection, named: Sequence[OperationEffect], loops: Mapping[int, Instance]
 ) -> dict[int, OperationEffect]:
-    """Return what the named items do to those of their `loops` that have ended.
+    """Return how an operation on items changes their loops, if those loops have already ended.
 
-    Such a loop runs again with the items that are rerun. It succeeds if its last bad item is marked.
+    Such a loop runs again with the items that are rerun. It succeeds if its last unsuccessful item is
+    marked as succeeded.
     """
     accepted = {effect.instance.key: effect for effect in named if isinstance(effect.action, InstanceAction)}
     changed_items: dict[int, list[OperationEffect]] = {}

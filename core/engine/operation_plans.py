@@ -13,6 +13,7 @@ from dawnline.core.model.instance import Instance
 from dawnline.core.model.requests import Operation, OperationType
 from dawnline.core.model.states import PENDING, FreezeReason, State
 from dawnline.core.scheduling.operations import (
+    RERUN_ACTIONS,
     InstanceAction,
     OperationEffect,
     Refusal,
@@ -77,7 +78,7 @@ def plan_operation(connection: Connection, catalog: Catalog, operation: Operatio
     for key, instance in descendants.items():
         if key not in accepted:
             action = rerun_action(instance, rerun_rule_of(catalog, instance))
-            is_rerun = action in (InstanceAction.RERUN, InstanceAction.KILL_AND_RERUN)
+            is_rerun = action in RERUN_ACTIONS
             left_out = is_rerun and key in operation.leave_out
             if _needs_refresh(catalog, operation, instance):
                 action = InstanceAction.REFRESH

@@ -22,9 +22,10 @@ def outside_parent(
 ) -> int:
     """Return the key of the node's latest due instance, or else of its next one. It may not be stored.
 
-    An instance from before the node's first deploy has checked nothing, so it does not count as a gate.
-    With `for_results`, other skipped instances do not hide an earlier one that ran. Triggered instances
-    count only for a manual node, because that is how such a node usually runs.
+    An instance from before the node's first deploy is skipped, so its success proves nothing. It is chosen
+    only if there is no better one. With `for_results`, the instances that a calendar or `catchup` skips are
+    passed over too, because they have no results. Triggered instances count only for a manual node,
+    because that is how such a node usually runs.
     """
     node = catalog.nodes[number]
     if node.schedule.manual and (key := triggered_runs.latest_asked_for(connection, number, now)):
@@ -54,7 +55,10 @@ def first_planned_key(node: Node, number: int, day: date) -> int:
 
 
 def follow_first_runs(transaction: EngineTransaction, numbers: Collection[int]) -> None:
-    """Move the waits for a missing or future instance of these nodes to one that a person has now started."""
+    """Update the triggered instances that wait for a missing or future instance of these nodes.
+
+    A person has now started these nodes, so they wait for that instance instead.
+    """
     connection = transaction.connection
     waiting = [instance.key for instance in triggered_runs.instances_in(connection, PENDING)]
     outside = [edge for edge in edges.to_parents(connection, waiting) if edge.kind is EdgeKind.LATEST]

@@ -1,4 +1,4 @@
-"""Follows the pauses and windows for an engine, and stops what they hold that has not really begun."""
+"""Tracks the pauses and windows for an engine. It stops held checks, and takes back unclaimed attempts."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -17,7 +17,7 @@ from dawnline.core.store.worker_claims import AttemptId
 
 
 class PauseTracker:
-    """A running task goes on during a pause. But two kinds of attempt end, and their instances wait again.
+    """Ends two kinds of attempt during a pause, so that their instances wait again. Other tasks go on.
 
     One is a check that is polling, because its probes would fail until it gave up. The other is an attempt
     that has been offered to workers, and that none has claimed yet.

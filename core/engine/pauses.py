@@ -46,8 +46,8 @@ def follow_renames(transaction: EngineTransaction, old: Catalog) -> None:
     connection = transaction.connection
     now = transaction.now
     new = transaction.catalog
+    renames = {name: new.entries[number].name for name, number in old.numbers.items()}
     for pause in pauses.in_force(connection, now):
-        renames = {name: new.entries[number].name for name, number in old.numbers.items()}
         for target in renamed_targets(pause.target, old.project, new.project, renames):
             pauses.end(connection, pause.target, now)
             present = [each for each in pauses.in_force(connection, now) if each.target.is_same(target)]

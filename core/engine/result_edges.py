@@ -67,7 +67,5 @@ def add_result_edges(transaction: EngineTransaction) -> None:
 
 def _names_of_sources(node: Node) -> set[str]:
     """Return the folded names of the other nodes whose results this node reads."""
-    texts = [*node.params.values(), *node.env.values(), *(node.for_each or ())]
-    if node.when:
-        texts.append(node.when.value)
+    texts = [*node.params.values(), *node.expressions_outside_params]
     return {fold(each.node) for each in results_needed(node, texts, ()) if not each.is_own(node.name)}

@@ -54,12 +54,12 @@ class TriggeredWaits:
         connection = transaction.connection
         catalog = transaction.catalog
         old_edges = self.edges_by_child[child.key]
+        # Only the instance that the trigger named has no parent inside its run.
         is_named = all(edge.kind is not EdgeKind.SAME_CYCLE for edge in old_edges)
         given = json.loads(child.given or "{}")
         names = needed_parents(catalog.nodes[child.node_number], given, is_named=is_named)
-        gained = {catalog.numbers[name] for name in names} - {
-            node_number_of(edge.parent) for edge in old_edges
-        }
+        old_parents = {node_number_of(edge.parent) for edge in old_edges}
+        gained = {catalog.numbers[name] for name in names} - old_parents
         new_edges = []
         for number in sorted(gained):
             parent = outside_parent(connection, catalog, transaction.now, number, for_results=is_named)

@@ -191,6 +191,14 @@ class Node:
         """Return the task if the engine polls it. It says how often to probe, and when to give up."""
         return self.task if isinstance(self.task, PolledTask) else None
 
+    @property
+    def expressions_outside_params(self) -> list[str]:
+        """Return the expressions in `env`, `for_each` and `when`. Each may use a param or a result."""
+        texts = [*self.env.values(), *(self.for_each or ())]
+        if self.when:
+            texts.append(self.when.value)
+        return texts
+
     def delay_before_retry(self, retries_used: int) -> float:
         """Return how long the next retry waits, after this many earlier retries."""
         longest = self.max_retry_delay or _LONGEST_RETRY_DELAY

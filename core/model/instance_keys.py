@@ -16,7 +16,6 @@ _FIRST_RUN = 2**37  # As a time, this is after the year 6000.
 _FIRST_ITEM = 2**38
 FIRST_TRIGGERED_KEY = _FIRST_RUN << _NODE_BITS
 FIRST_ITEM_KEY = _FIRST_ITEM << _NODE_BITS
-LAST_RUN = _FIRST_ITEM - _FIRST_RUN - 1
 
 
 def instance_key(node_number: int, scheduled: int) -> int:

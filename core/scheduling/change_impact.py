@@ -43,11 +43,11 @@ def affected_baselines(old: Project | None, new: Project, nodes: Iterable[str]) 
     affected = set(nodes)
     before = old.settings.baselines if old else {}
     after = new.settings.baselines
-    has_moved = old is not None and old.settings.timezone != new.settings.timezone
+    has_new_zone = old is not None and old.settings.timezone != new.settings.timezone
     return [
         name
         for name in {**before, **after}
-        if has_moved or before.get(name) != after.get(name) or not affected.isdisjoint(after[name].nodes)
+        if has_new_zone or before.get(name) != after.get(name) or not affected.isdisjoint(after[name].nodes)
     ]
 
 
@@ -83,9 +83,7 @@ def _uses_variable(node: Node, variables: set[str]) -> bool:
     """Return whether one of the node's texts names a variable that none of its params replaces."""
     if any(not variables.isdisjoint(_names_in(text)) for text in node.params.values()):
         return True
-    texts = [*node.env.values(), *(node.for_each or ()), *(text for _, text in flat_fields(node.task))]
-    if node.when:
-        texts.append(node.when.value)
+    texts = [*node.expressions_outside_params, *(text for _, text in flat_fields(node.task))]
     return any((variables & _names_in(text)) - node.params.keys() for text in texts)
 
 

@@ -35,6 +35,9 @@ class InstanceAction(StrEnum):
     UNLINK = "stop waiting for that parent"
 
 
+RERUN_ACTIONS = (InstanceAction.RERUN, InstanceAction.KILL_AND_RERUN)
+
+
 class Refusal(str):
     """Says why an operation is refused for an instance. The text completes "this instance ..."."""
 

@@ -14,7 +14,8 @@ def renamed_targets(
 ) -> list[PauseTarget]:
     """Return the new names of a paused thing that the new version no longer has.
 
-    These are the names that are new in that version, and that the nodes which it held now use.
+    For example, the paused connection `crm` is gone, and its nodes now use `sales`, which did not exist
+    before. Then `sales` is its new name.
     `renames` has the new name of each renamed node.
     """
     scope = target.scope

@@ -80,7 +80,7 @@ class PauseSchedule:
         return is_uses_unknown and self._locks_file_of(target.name, node)
 
     def _locks_file_of(self, name: str, node: Node) -> bool:
-        """Return whether the node locks the connection's file. Old versions store `uses` only so."""
+        """Return whether the node locks the connection's file. In old versions, only locks show `uses`."""
         connection = self.settings.connections.get(name)
         if connection is None or not node.locks:
             return False

@@ -43,7 +43,8 @@ def nodes_of_run(project: Project, named: str, now: float) -> tuple[dict[str, li
         for parent in dict.fromkeys(edge.node for edge in project.nodes[child].after)
         if parent in places
     ]
-    # Ranges let nodes wait for each other at different times. One run has one time, so it must break that.
+    # With ranges, nodes can wait for each other in a circle, at different times. All instances of a run
+    # have the same time. So inside such a circle, only the edges that lead away from the named node stay.
     group_of = {name: group[0] for group in cyclic_groups(links) for name in group}
     parents: dict[str, list[str]] = {name: [] for name in names}
     for parent, child in links:
@@ -59,8 +60,6 @@ def needed_parents(node: Node, given: Container[str], *, is_named: bool) -> list
     if not is_named:
         return parents
     texts = [text for name, text in node.params.items() if name not in given]
-    texts += [*node.env.values(), *(node.for_each or ())]
-    if node.when:
-        texts.append(node.when.value)
+    texts += node.expressions_outside_params
     sources = {fold(reference.node) for reference in results_needed(node, texts, given)}
     return [name for name in parents if fold(name) in sources]

@@ -43,6 +43,7 @@ def find_folder(root: Path, name: str | None = None, custom_path: Path | None = 
 
 
 def _from_file(first: StateFolder, name: str | None) -> StateFolder:
+    """Choose the folder as dawnline.yaml says. In this module, `first` is always `.dawnline`."""
     report = Mistakes()
     text = read_text(first.root, SETTINGS_FILE, report) or ""
     if "environments" not in text and not name and not report.mistakes:
@@ -67,8 +68,8 @@ def _from_file(first: StateFolder, name: str | None) -> StateFolder:
     own = replace(in_first, is_first=False)
     if first.custom_path:  # A worker's folder holds no state. The database says whose it is.
         return in_first if chosen.is_default else own
-    owner = first.recorded_environment()
-    if owner is not None and owner in (chosen.name, chosen.renamed_from):
+    holder = first.recorded_environment()
+    if holder is not None and holder in (chosen.name, chosen.renamed_from):
         return in_first
     if os.path.isdir(own.path):
         return own
@@ -80,10 +81,10 @@ def _without_environments(first: StateFolder) -> StateFolder:
     if first.deployed_environment() is None and first.has_state():
         return first
     for folder in (first, *_other_folders(first)):
-        if owner := folder.deployed_environment():
+        if holder := folder.deployed_environment():
             raise RefusedError(
-                f"{folder.path} holds the state of the environment {owner}, but {SETTINGS_FILE} has no"
-                f" `environments`. To keep that state, add `environments: {{{owner}: {{default: true}}}}`."
+                f"{folder.path} holds the state of the environment {holder}, but {SETTINGS_FILE} has no"
+                f" `environments`. To keep that state, add `environments: {{{holder}: {{default: true}}}}`."
                 " To begin with no history, move the folder away"
             )
     return first
@@ -93,8 +94,8 @@ def _refuse_new_state(
     first: StateFolder, chosen: "Environment", environments: Mapping[str, "Environment"]
 ) -> None:
     """Refuse an environment that has no folder yet, if an existing state may be meant for it."""
-    owner = first.recorded_environment()
-    is_unclaimed = owner is None and first.has_state()
+    holder = first.recorded_environment()
+    is_unclaimed = holder is None and first.has_state()
     if is_unclaimed and chosen.is_default:
         return
     own_path = first.of_environment(chosen.name).path
@@ -105,9 +106,9 @@ def _refuse_new_state(
             f"{first.path} holds state that no environment keeps. Give `default: true` to the entry that"
             f" should keep it, and deploy that one. {begin_empty}"
         )
-    if owner is not None and chosen.is_default and first.deployed_environment() is None:
+    if holder is not None and chosen.is_default and first.deployed_environment() is None:
         raise RefusedError(
-            f"the state in {first.path} was last opened as {owner}. To give it to {chosen.name}, delete"
+            f"the state in {first.path} was last opened as {holder}. To give it to {chosen.name}, delete"
             f" {first.environment_file}. {begin_empty}"
         )
     kept_names = {*environments, *(each.renamed_from for each in environments.values())}
@@ -124,19 +125,19 @@ def _refuse_new_state(
                 f" {SETTINGS_FILE}. If {chosen.name} is its new name, add `renamed_from: {recorded}` to"
                 f" that entry. {begin_empty}"
             )
-    if owner is not None and chosen.is_default:
+    if holder is not None and chosen.is_default:
         raise RefusedError(
-            f"{chosen.name} is now the default, but the existing state in {first.path} belongs to {owner}."
-            f" To use that state, name {owner} with --env. {begin_empty}"
+            f"{chosen.name} is now the default, but the existing state in {first.path} belongs to {holder}."
+            f" To use that state, name {holder} with --env. {begin_empty}"
         )
 
 
 def _from_records(first: StateFolder, name: str | None) -> StateFolder | None:
     """Return the folder that was last used for this name, or as the default. Never guess."""
     recorded = [
-        replace(folder, environment=owner, is_default=folder.was_default())
+        replace(folder, environment=holder, is_default=folder.was_default())
         for folder in (first, *_other_folders(first))
-        if (owner := folder.recorded_environment())
+        if (holder := folder.recorded_environment())
     ]
     if name:
         return next((folder for folder in recorded if folder.environment == name), None)

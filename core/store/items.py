@@ -11,12 +11,12 @@ from dawnline.core.store import instances
 from dawnline.core.store.database import batches
 from dawnline.core.store.tables import INSTANCE
 
-_IS_LISTED = INSTANCE.c.position.is_not(None)
+IS_LISTED = INSTANCE.c.position.is_not(None)  # An item that has left its loop's list has no position.
 
 
 def of_loop(connection: Connection, loop: int, states: Collection[State] | None = None) -> list[Instance]:
     """Return the items that are in the loop's list, in its order."""
-    conditions = [INSTANCE.c.loop == loop, _IS_LISTED]
+    conditions = [INSTANCE.c.loop == loop, IS_LISTED]
     if states is not None:
         conditions.append(INSTANCE.c.state.in_(states))
     return sorted(instances.where(connection, *conditions), key=lambda item: item.position or 0)
@@ -26,7 +26,7 @@ def first_in_each_state(
     connection: Connection, loop: int, states: Collection[State], limit: int
 ) -> list[Instance]:
     """Return up to `limit` items in each of these states, in list order. Frozen ones are preferred."""
-    in_order = select(INSTANCE.c.key).where(INSTANCE.c.loop == loop, _IS_LISTED)
+    in_order = select(INSTANCE.c.key).where(INSTANCE.c.loop == loop, IS_LISTED)
     first = in_order.order_by(INSTANCE.c.hold.is_(None), INSTANCE.c.position).limit(limit)
     keys: list[int] = []
     for state in states:
@@ -47,7 +47,7 @@ def has_open_items(connection: Connection, loop: int) -> bool:
 def count_states(connection: Connection, loops: Iterable[int]) -> dict[int, Counter[State]]:
     """Count the items of each loop by their state. A loop with no items is left out."""
     groups = INSTANCE.c.loop, INSTANCE.c.state
-    query = select(*groups, func.count()).where(_IS_LISTED).group_by(*groups)
+    query = select(*groups, func.count()).where(IS_LISTED).group_by(*groups)
     counts: dict[int, Counter[State]] = {}
     for batch in batches(loops):
         for loop, state, number in connection.execute(query.where(INSTANCE.c.loop.in_(batch))):

@@ -16,7 +16,7 @@ _INTERNAL_PREFIX = "dawnline."
 _IS_LAST_ATTEMPT = (ATTEMPT.c.instance == INSTANCE.c.key) & (ATTEMPT.c.number == INSTANCE.c.attempts)
 # Its task ran here and succeeded. So it was not skipped, marked or imported.
 _HAS_REALLY_SUCCEEDED = and_(
-    (INSTANCE.c.state == State.SUCCEEDED).is_(True),  # IS TRUE hides the index on states.
+    (INSTANCE.c.state == State.SUCCEEDED).is_(True),  # IS TRUE avoids the index on states.
     INSTANCE.c.dry_run.is_(None),
     ATTEMPT.c.state == State.SUCCEEDED,
     ATTEMPT.c.cause != AttemptCause.IMPORT,
@@ -28,8 +28,8 @@ def of_instances(
 ) -> Results:
     """Return the results of these instances as one list for each name, in the given order.
 
-    A skipped instance has none. A loop has those of its items. With `loop_began`, an attempt that has not
-    succeeded counts only if it had ended by that time. Otherwise the attempt before it counts.
+    A skipped instance has none. A loop has those of its items. If the reader is a running loop, it gives
+    `loop_began`. It then gets each instance's last attempt that has succeeded, or had ended by that time.
     """
     with_results = [
         each
@@ -76,7 +76,8 @@ def last_success_before(connection: Connection, instance: Instance) -> Instance 
 def may_be_read_as_last_success(connection: Connection, instance: Instance) -> bool:
     """Return whether `last_success_before` may still return this instance.
 
-    That is so if it really succeeded, until a later one has too, with nothing unsuccessful between them.
+    It must have really succeeded. It is no longer needed once a later instance has really succeeded too,
+    and every instance between the two has the state `succeeded`.
     """
     of_node = (
         select(INSTANCE.c.state)

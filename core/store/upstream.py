@@ -21,14 +21,14 @@ class StoredUpstream:
         self.instances = {instance.key: instance for instance in start}
         self.parents: dict[int, list[int]] = {}
         self.earlier_parents: dict[int, list[int]] = {}
-        self.with_parent_in_run: set[int] = set()  # A triggered instance in here came with --downstream.
+        self._with_parent_in_run: set[int] = set()  # A triggered instance in here came with --downstream.
         self._connection = connection
 
     def load_parents(self, keys: Collection[int]) -> None:
         new_keys = [key for key in keys if key not in self.parents]
         self.parents.update((key, []) for key in new_keys)
         found = edges.to_parents(self._connection, new_keys)
-        self.with_parent_in_run.update(edge.child for edge in found if edge.kind is EdgeKind.SAME_CYCLE)
+        self._with_parent_in_run.update(edge.child for edge in found if edge.kind is EdgeKind.SAME_CYCLE)
         linked = [edge for edge in found if not edge.unlinked]
         unread = {edge.parent for edge in linked if edge.parent not in self.instances}
         self.instances |= instances.by_keys(self._connection, unread)
@@ -36,6 +36,10 @@ class StoredUpstream:
             if edge.parent in self.instances or not is_parent_satisfied(None, optional=edge.optional):
                 links = self.parents if edge.kind.is_same_cycle else self.earlier_parents
                 links.setdefault(edge.child, []).append(edge.parent)
+
+    def was_named_in_trigger(self, instance: Instance) -> bool:
+        """Return whether this is the first instance of a triggered run. Its parents must be loaded."""
+        return instance.run is not None and instance.key not in self._with_parent_in_run
 
     def ancestors(self, key: int) -> dict[int, list[int]]:
         return ancestors_of(key, self, self.load_parents)

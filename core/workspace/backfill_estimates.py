@@ -243,17 +243,17 @@ def _seconds_per_day(
 ) -> float:
     """Return how much longer each further day makes the backfill. `ends` has each simulated day's finish."""
     rounds = len(ends) // backfill.parallel
-    if rounds >= 2:
+    if rounds >= 2:  # Take the pace from the second half of the simulated days.
         last = rounds * backfill.parallel
         middle = rounds // 2 * backfill.parallel
         return (max(ends[:last]) - max(ends[:middle])) / (last - middle)
     # Too few days were simulated to see the pace. It is set by the days' own length, or by what they share.
-    seconds_under: dict[tuple[str, str], float] = {}
+    busy_seconds: dict[tuple[str, str], float] = {}  # by shared resource
     for instance in with_work:
         for resource, capacity in _capacities(backfill, forecast_input, instance).items():
-            seconds_under[resource] = seconds_under.get(resource, 0) + durations.usual(instance) / capacity
+            busy_seconds[resource] = busy_seconds.get(resource, 0) + durations.usual(instance) / capacity
     first_day = min(ends) - forecast_input.now
-    return max([first_day / backfill.parallel, *(seconds / len(ends) for seconds in seconds_under.values())])
+    return max([first_day / backfill.parallel, *(seconds / len(ends) for seconds in busy_seconds.values())])
 
 
 def _capacities(
@@ -278,13 +278,14 @@ def _baselines_at_risk(
     forecast_input = added.forecast_input
 
     def is_reset_after(key: int, instant: float | None) -> bool:
-        """Return whether the instance keeps its old success until this time, as its day's turn is later."""
+        """Return whether the backfill resets the instance only after this time. Until then it stays done."""
         if key not in added.gates or instant is None:
             return False
         return _finish_of(simulated, added.gates[key]) > instant
 
+    live_keys = without.simulated.predicted.keys() - added.gates.keys()
     for links in (forecast_input.parents, forecast_input.earlier_parents):
-        for child in links.keys() & without.simulated.predicted.keys() - added.gates.keys():
+        for child in links.keys() & live_keys:
             start = without.simulated.predicted[child].started
             links[child] = [parent for parent in links[child] if not is_reset_after(parent, start)]
     before = []

@@ -66,9 +66,7 @@ def job_to_test(
 
 def _given_results(node: Node, given: Sequence[str]) -> dict[str, str]:
     """Return the results that the user gave, marked as data, by `value_name`."""
-    texts = [*node.params.values(), *node.env.values(), *(node.for_each or ())]
-    if node.when:
-        texts.append(node.when.value)
+    texts = [*node.params.values(), *node.expressions_outside_params]
     references = results_needed(node, texts, fixed=())
     found = {}
     for text in given:

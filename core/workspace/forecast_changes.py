@@ -103,5 +103,5 @@ def _sample_nodes(project: Project) -> list[str]:
 
 def _day_rule(node: Node) -> object:
     cron = (node.schedule.cron or "").split()
-    day_fields = cron[2:] if len(cron) == 5 else cron[3:]
+    day_fields = cron[2:] if len(cron) == 5 else cron[3:]  # A longer form begins with the seconds.
     return tuple(day_fields), node.calendar, node.valid_from, node.valid_until

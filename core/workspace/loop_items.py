@@ -12,7 +12,6 @@ from dawnline.core.store.tables import INSTANCE
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, view_of
 
-_IS_LISTED = INSTANCE.c.position.is_not(None)
 _MOST_NOTABLE_FIRST = (
     INSTANCE.c.attempts == 0,  # An item that has never started has nothing to show.
     case(
@@ -44,7 +43,7 @@ def summarise_loop(state: ProjectState, loop: InstanceView, most: int) -> LoopSu
     """Return a summary with at most `most` items, or None if the instance is not a loop that has begun."""
     if loop.items is None:
         return None
-    query = select(INSTANCE.c.key).where(INSTANCE.c.loop == loop.key, _IS_LISTED)
+    query = select(INSTANCE.c.key).where(INSTANCE.c.loop == loop.key, items.IS_LISTED)
     with state.snapshot() as snapshot:
         connection = snapshot.connection
         keys = connection.execute(query.order_by(*_MOST_NOTABLE_FIRST).limit(most)).scalars().all()
@@ -74,7 +73,7 @@ class ItemCache:
         """Return the values of a loop's items as one case-folded text, in which a filter can look."""
         place = loop.key, loop.attempts
         if place not in self._values:
-            query = select(INSTANCE.c.item).where(INSTANCE.c.loop == loop.key, _IS_LISTED)
+            query = select(INSTANCE.c.item).where(INSTANCE.c.loop == loop.key, items.IS_LISTED)
             with self._state.snapshot() as snapshot:
                 self._values[place] = "\n".join(snapshot.connection.execute(query).scalars()).casefold()
         return self._values[place]

@@ -8,7 +8,7 @@ from dawnline.core.common.wording import count, first_names
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import OPEN
 from dawnline.core.scheduling.loops import items_to_run_again
-from dawnline.core.scheduling.operations import InstanceAction, OperationEffect
+from dawnline.core.scheduling.operations import RERUN_ACTIONS, InstanceAction, OperationEffect
 from dawnline.core.store import items
 from dawnline.core.store.snapshot import Snapshot
 
@@ -24,7 +24,7 @@ class LoopChange(NamedTuple):
 
 def loop_change(snapshot: Snapshot, effect: OperationEffect) -> LoopChange | None:
     """Return None if the operation leaves the loop's items alone."""
-    if effect.action in (InstanceAction.RERUN, InstanceAction.KILL_AND_RERUN):
+    if effect.action in RERUN_ACTIONS:
         return _rerun(snapshot, effect)
     if effect.action not in (InstanceAction.KILL, InstanceAction.KILL_AND_MARK_SUCCESS):
         return None

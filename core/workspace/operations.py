@@ -9,7 +9,7 @@ from dawnline.core.engine.changed_values import ChangedValue, changed_values
 from dawnline.core.engine.operation_plans import LEFT_OUT, plan_operation
 from dawnline.core.model.requests import Operation, OperationType, PreviewedState, ProbeNow
 from dawnline.core.model.states import SKIPPED, SkipReason, State
-from dawnline.core.scheduling.operations import InstanceAction, Refusal
+from dawnline.core.scheduling.operations import RERUN_ACTIONS, InstanceAction, Refusal
 from dawnline.core.store import instances
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.snapshot import Snapshot
@@ -177,7 +177,7 @@ def _preview(snapshot: Snapshot, operation: Operation, selector: str | None = No
             text = change.text
             item_values = change.items
         paused = snapshot.catalog.entries[instance.node_number].paused
-        if action in (InstanceAction.RERUN, InstanceAction.KILL_AND_RERUN) and (instance.hold or paused):
+        if action in RERUN_ACTIONS and (instance.hold or paused):
             text += " once it is unfrozen"
         view = view_of(instance, snapshot.catalog)
         is_refused = isinstance(action, Refusal)

@@ -60,14 +60,14 @@ def coming_troubles(forecaster: Forecaster, snapshot: Snapshot) -> list[ComingTr
         return []
     tomorrow = day_of(snapshot.now, settings.timezone) + DAY
     changes = snapshot.catalog.version, snapshot.lease.last_structure_change
-    question = changes, timed, tomorrow, snapshot.now // _REUSE_SECONDS
-    if forecaster not in _last_answers or _last_answers[forecaster][0] != question:
+    cache_key = changes, timed, tomorrow, snapshot.now // _REUSE_SECONDS
+    if forecaster not in _last_answers or _last_answers[forecaster][0] != cache_key:
         worst: dict[str, ComingTrouble] = {}
         for trouble in _troubles(snapshot, timed, tomorrow):
             known = worst.get(trouble.baseline)
             if known is None or SEVERITY[trouble.status] > SEVERITY[known.status]:
                 worst[trouble.baseline] = trouble
-        _last_answers[forecaster] = question, sorted(worst.values(), key=lambda each: each.committed)
+        _last_answers[forecaster] = cache_key, sorted(worst.values(), key=lambda each: each.committed)
     return _last_answers[forecaster][1]
 
 
@@ -101,7 +101,10 @@ def _troubles(snapshot: Snapshot, timed: list[Pause], first: date) -> Iterator[C
 def _severity(forecast: BaselineForecast) -> int:
     """Return how late the estimate is, whatever else is wrong: 0 in time, 1 after the alert time, 2 late."""
     promise = forecast.promise
-    return sum((forecast.estimate or 0) > limit for limit in (promise.alert_time, promise.committed))
+    estimate = forecast.estimate or 0
+    if estimate > promise.committed:
+        return 2
+    return 1 if estimate > promise.alert_time else 0
 
 
 def _without_repeats(project: Project, days: Mapping[date, list[Pause]]) -> dict[date, list[Pause]]:
@@ -116,7 +119,7 @@ def _without_repeats(project: Project, days: Mapping[date, list[Pause]]) -> dict
 
 
 def warnings_for_new_pause(forecaster: Forecaster, snapshot: Snapshot, pause: Pause) -> list[str]:
-    """Return a warning for each baseline that the pause would make worse, about its first worst promise."""
+    """Return a warning for each baseline that the pause makes worse. It names the worst promise."""
     settings = snapshot.catalog.settings
     if not settings.baselines:
         return []

@@ -31,7 +31,10 @@ def protection_warnings(root: Path, deploy: Deploy, live: Settings | None) -> li
 
 
 def _is_guarded(deploy: Deploy, live: Settings | None) -> bool:
-    """The live version counts too. Otherwise one uncommitted edit could turn the protection off."""
+    """Return whether the protection applies to this deploy.
+
+    The live version counts too. Otherwise one uncommitted edit could turn the protection off.
+    """
     is_protected = deploy.project.settings.protected or (live is not None and live.protected)
     return is_protected and not deploy.rollback_to
 

@@ -49,13 +49,13 @@ class RevisionCopy:
     def changed_named_files(self, project: Project) -> dict[str, list[str]]:
         """Return the changed files that a task's text names, such as a script that a command calls.
 
-        Each is given with its nodes. Such a file is in no definition, so a comparison does not see it.
+        Each is given with its nodes. Such a file is in no definition, so it has no diff.
         """
         nodes_by_file = defaultdict(list)
         for name, node in project.nodes.items():
             source = task_kind(node.kind).source_text(node.task)
             for file in dict.fromkeys(_PATH_IN_TEXT.findall(source.text if source else "")):
-                if file not in self._scripts:  # A comparison does see those.
+                if file not in self._scripts:  # A deploy stores those, so their diffs are shown anyway.
                     nodes_by_file[file].append(name)
         return {file: names for file, names in nodes_by_file.items() if self._has_changed(file)}
 
@@ -99,6 +99,6 @@ class RevisionCopy:
             target.write_bytes(content)
 
     def _with_real_locks(self, node: Node) -> Node:
-        """Name each locked file as loading would in the real folder, where its path is made relative."""
+        """Make the paths of locked files in the real folder relative, as loading that folder does."""
         locks = (replace(lock, file=lock.file.removeprefix(f"{self._root}/")) for lock in node.locks)
         return replace(node, locks=tuple(sorted(locks, key=lambda lock: lock.file))) if node.locks else node

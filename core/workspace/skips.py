@@ -45,7 +45,7 @@ def _reason(catalog: Catalog, instance: Instance, depth: int) -> WaitReason:
 def _parents_that_skipped(instance: Instance, upstream: StoredUpstream) -> list[int]:
     """Return the parents whose skips were passed on to the instance. Each node is named only once."""
     run_if = upstream.nodes[instance.node_number].run_if
-    was_named_in_trigger = instance.run is not None and instance.key not in upstream.with_parent_in_run
+    was_named_in_trigger = upstream.was_named_in_trigger(instance)
     if instance.dry_run is not SkipReason.CONDITION or run_if.is_cleanup or was_named_in_trigger:
         return []
     by_node: dict[int, list[Instance]] = {}

@@ -26,7 +26,7 @@ def print_preview(preview: "OperationPreview", stream: TextIO) -> None:
 
 
 def _print_named(steps: Sequence["PreviewStep"], stream: TextIO) -> None:
-    """Print every step, but only the first of the items that the operation reaches without naming them."""
+    """Print every step. Of the items that the command does not name, print only the first few."""
     reached_items = [step.instance.key for step in steps if step.instance.loop and not step.named]
     hidden = set(reached_items[_MOST_ITEMS:])
     table((_row(step) for step in steps if step.instance.key not in hidden), indent=2, stream=stream)
@@ -51,7 +51,10 @@ def _print_selected(steps: Sequence["PreviewStep"], stream: TextIO) -> None:
 
 
 def _print_first_of_each_sort(steps: Sequence["PreviewStep"], most: int, stream: TextIO) -> bool:
-    """Print the first steps that say the same, so that a rare one is never hidden. Return whether any is."""
+    """Group the steps by their state and text, and print up to `most` of each group.
+
+    So a rare sort of step is never hidden. Return whether any step was not printed.
+    """
     sorts: dict[tuple[str, str], list[PreviewStep]] = {}
     for step in steps:
         # Each loop describes its own items, which does not make its step another sort.

@@ -40,9 +40,7 @@ def results_read(node: Node) -> dict[str, list[str]]:
     """Return the names of the results that the node reads, by the parent that returns them."""
     if not node.reads_results:
         return {}
-    texts = [*node.params.values(), *node.env.values(), *(node.for_each or ())]
-    if node.when:
-        texts.append(node.when.value)
+    texts = [*node.params.values(), *node.expressions_outside_params]
     parts = (part for text in texts if "result:" in text for part in all_parts(text))
     parents = {fold(edge.node): edge.node for edge in node.after}
     names: dict[str, list[str]] = {}

@@ -49,7 +49,7 @@ def escalate(live: list[Event], causes: list[list[Event]], catalog: Catalog, now
         elif owner and (escalation := _escalation_of(cause, owner, now)):
             waiting.append(escalation)
     sent = []
-    for escalation, due in _with_floods_joined(waiting):
+    for escalation, due in _with_send_times(waiting):
         for event in escalation.events:
             if due <= now:
                 event.escalated = now
@@ -75,7 +75,7 @@ def _escalation_of(cause: list[Event], owner: Owner, now: float) -> Escalation |
     for event in cause:
         if event.is_answered or event.is_muted or event.told is None:
             continue
-        # Only a new failure gets past a mute, or an earlier escalation, of the same cause.
+        # If the cause is muted or was escalated before, only a new failure is escalated.
         if event.kind is not EventKind.ERROR and (is_muted or is_escalated):
             event.is_answered = True
             continue
@@ -87,7 +87,7 @@ def _escalation_of(cause: list[Event], owner: Owner, now: float) -> Escalation |
     return Escalation(events, rule, min(event.owners_told[name] for event in events))
 
 
-def _with_floods_joined(waiting: list[Escalation]) -> list[tuple[Escalation, float]]:
+def _with_send_times(waiting: list[Escalation]) -> list[tuple[Escalation, float]]:
     """Return each escalation with its time. Many that are due close together wait for the last of them."""
     by_channels = defaultdict(list)
     for escalation in sorted(waiting, key=lambda each: each.due):

@@ -36,6 +36,7 @@ class LoopErrors:
                 yield observation
             elif loop.key in self._texts:
                 yield replace(observation, text=self._texts[loop.key], recovering=False)
-            # Once the failed items run again, the event closes, so that the next failure is a new event.
+            # The failed items run again. If this attempt was reported, its observation is dropped. That
+            # closes its event, so the next failure is a new event.
             elif (loop.key, loop.attempts) not in reported:
                 yield observation

@@ -15,7 +15,7 @@ _NAMED_SETTINGS = ("variables", "pools", "connections", "channels")
 def check_entries(written: YamlMapping, environments: Mapping[str, Environment], report: Mistakes) -> None:
     """Check what does not depend on the chosen environment. Values are checked after they are merged."""
     known_keys = EnvironmentSection.keys()
-    owners_by_database: dict[str, str] = {}
+    names_by_database: dict[str, str] = {}
     for name, environment in environments.items():
         entry = environment.entry
         for key in [key for key in entry if key not in known_keys]:
@@ -25,9 +25,9 @@ def check_entries(written: YamlMapping, environments: Mapping[str, Environment],
         settings = overlaid(written, environment)
         url = settings.get("database")
         if isinstance(url, str) and not isinstance(url, YamlBlank) and "${env:" not in url:
-            owner = owners_by_database.setdefault(url.strip(), name)
-            if owner != name:
-                cause = f"{owner} and {name} cannot share one state; end one URL with ?schema=NAME"
+            first_name = names_by_database.setdefault(url.strip(), name)
+            if first_name != name:
+                cause = f"{first_name} and {name} cannot share one state; end one URL with ?schema=NAME"
                 report.add(settings.place("database"), f"database: {cause}")
     if environments and not any(each.is_default for each in environments.values()):
         for key in DEFAULT_ONLY_KEYS:

@@ -39,7 +39,11 @@ def check_external_tables(
     unlisted = []
     for table, uses in readers.items():
         # A node that is built from the external table is a copy of it, such as `orders` from `order`.
-        candidates = [each for each in similar.get(table, ()) if not _depends_on(each[1], uses, nodes)]
+        candidates = [
+            (output, producer)
+            for output, producer in similar.get(table, ())
+            if not _depends_on(producer, uses, nodes)
+        ]
         for reader, use in uses.items():
             cause = f"{reader!r} reads {table}, which no node outputs"
             for output, producer in candidates:
@@ -68,6 +72,8 @@ def is_near_miss(one: str, other: str) -> bool:
 
 
 def _is_misspelt(shorter: str, longer: str) -> bool:
+    """Return whether two different words differ by a missing letter, a wrong letter or a swap of two."""
+    # This is the position of the first letter that differs.
     first = next((place for place, letter in enumerate(shorter) if letter != longer[place]), len(shorter))
     # Another first letter usually makes another word, as in `height` and `weight`, or `rate` and `crate`.
     if len(shorter) != len(longer):

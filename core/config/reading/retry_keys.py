@@ -13,7 +13,7 @@ def warn_about_retry_keys(draft: NodeDraft, report: Mistakes) -> None:
 
 
 def _keys_without_effect(draft: NodeDraft) -> Iterator[tuple[str, str]]:
-    """Yield each such key with its warning. A default need not suit every node, so it is judged less."""
+    """Yield each such key with its warning. Most warnings are not given for a key from `defaults`."""
     section = draft.section
     if not section.retries:
         for key in ("retry_on", "retry_backoff", "max_retry_delay"):

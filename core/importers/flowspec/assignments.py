@@ -54,7 +54,9 @@ class Assignment:
         """The name of the result that a loop can run over. Rows of several columns have none."""
         if self.type.task_kind != "sql":
             return "items"
-        return self.columns[0] or None if len(self.columns) == 1 else None
+        if len(self.columns) != 1:
+            return None
+        return self.columns[0] or None
 
 
 def read_assignment(node: SpecNode, code: Code) -> Assignment:

@@ -80,7 +80,7 @@ def read_branches(node: SpecNode, code: str, project: str) -> list[SpecBranch]:
 
 
 def parameters_text(branches: Sequence[SpecBranch]) -> str:
-    """Return text with a `${name}` for each name in the conditions, which may also be written bare."""
+    """Return a text that names each parameter of the conditions as `${name}`. They may say only `name`."""
     conditions = " ".join(branch.condition for branch in branches)
     bare_text = _QUOTED.sub(" ", PARAMETER_PATTERN.sub(" ", conditions))
     return conditions + re.sub(r"[^\W\d]\w*", r"${\g<0>}", bare_text)
