@@ -30,8 +30,6 @@ def advice_dialog(advice: AdviceView, promise: BaselineView, origin: Page) -> Di
         remarks.append(inert_text(f"! {advice.caution}", "bold yellow"))
     if isinstance(advice.request, Operation):
         return _AdvisedOperationDialog(advice.text, advice.request, remarks, origin)
-    if isinstance(advice.request, EndPause):
-        return PauseDialog(advice.request, origin, remarks)
     if isinstance(advice.request, Run):
         return _EarlyStartDialog(advice, advice.request, remarks, origin)
     if isinstance(advice.request, EndPause):

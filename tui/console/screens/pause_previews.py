@@ -1,6 +1,5 @@
 """Previews pausing or resuming a connection, a pool, a workflow, a node or everything."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -23,10 +22,9 @@ from dawnline.tui.formatting.pause_text import preview_lines, preview_title
 class PauseDialog(Confirmation[PausePreview]):
     """Previews the beginning or the end of a pause."""
 
-    def __init__(self, request: BeginPause | EndPause, origin: Page, remarks: Sequence[Text] = ()) -> None:
+    def __init__(self, request: BeginPause | EndPause, origin: Page) -> None:
         super().__init__(f"{'Pause' if isinstance(request, BeginPause) else 'Resume'} {request.target}")
         self._request = request
-        self._remarks = remarks  # what an advice says about it
         self._origin = origin
 
     def read_preview(self, workspace: Workspace) -> PausePreview:
@@ -38,7 +36,7 @@ class PauseDialog(Confirmation[PausePreview]):
         self.heading = preview_title(preview, zone, now)
         lines = [inert_text(line) for line in preview_lines(preview, zone, now)]
         self.show_content(Group(*lines, *(inert_text(f"! {each}", "magenta") for each in preview.warnings)))
-        return [*self._remarks, *self.no_engine_warning()] if isinstance(preview.request, EndPause) else []
+        return self.no_engine_warning() if isinstance(preview.request, EndPause) else []
 
     def apply(self, workspace: Workspace, preview: PausePreview, message: str | None) -> str:
         workspace.pauses.apply(preview, message)
