@@ -1,22 +1,20 @@
 """Decides what is ready and what starts next, given the time."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from math import inf
 from typing import NamedTuple
 
 from dawnline.core.model.backfill_limits import BackfillLimit
-from dawnline.core.model.definitions import Lock, Node, RunIf
+from dawnline.core.model.definitions import Node, RunIf
 from dawnline.core.model.instance import Instance, Outcome
 from dawnline.core.model.states import ACTIVE, OPEN, PENDING, SkipReason, State
 from dawnline.core.scheduling.parents import is_parent_satisfied
-from dawnline.core.scheduling.pauses import NO_PAUSES, PauseSchedule
-
-# An instance's place in a queue: (is in a backfill, minus its priority, latest start, scheduled time,
-# an item's place in its list, key). Lower goes first.
-Rank = tuple[bool, int, float, int, int, int]
+from dawnline.core.scheduling.paused_instances import PausedInstances
+from dawnline.core.scheduling.pauses import PauseSchedule
+from dawnline.core.scheduling.ready_queues import Rank, ReadyQueues, Resources
 
 _ALL_SUCCEEDED = RunIf.ALL_SUCCEEDED  # Looking up an enum member is slow in Python 3.11.
 _NO_LIMIT = BackfillLimit()
@@ -27,29 +25,6 @@ class Urgency(NamedTuple):
 
     priority: int
     latest_start: float
-
-
-class _Resources(NamedTuple):
-    """Lists what an attempt holds while it runs. Instances with equal resources share one queue."""
-
-    pool: str | None  # None for a task that takes no slot
-    locks: tuple[Lock, ...]
-    limit: tuple[int, int] | None  # the node's number and its max_parallel
-    backfill: int | None = None  # the backfill whose slots it counts towards
-
-
-def locks_conflict(first: Iterable[Lock], second: Collection[Lock]) -> bool:
-    """Return whether two tasks with these locks cannot run at the same time."""
-    return any(a.file == b.file and (a.exclusive or b.exclusive) for a in first for b in second)
-
-
-def _resources_for(number: int, node: Node) -> _Resources:
-    limit = (number, node.max_parallel) if node.max_parallel else None
-    return _Resources(node.pool, node.locks, limit) if node.takes_slot else _Resources(None, (), limit)
-
-
-def _in_backfill(resources: _Resources, instance: Instance) -> _Resources:
-    return resources._replace(backfill=instance.backfill) if resources.pool else resources
 
 
 @dataclass(slots=True)
@@ -74,43 +49,27 @@ class Dispatcher:
         self.instances: dict[int, Instance] = {}
         self.changed: dict[int, Instance] = {}  # for the caller to store and clear
         self._nodes = nodes
-        self._pools = pools
         self._urgencies: Mapping[int, Urgency] = {}
-        self._resources_by_node: dict[int, _Resources] = {}
+        self._resources_by_node: dict[int, Resources] = {}
         self._blockers: dict[int, set[int]] = {}  # the parents that each child still waits for
         self._waiters: dict[int, set[int]] = defaultdict(set)  # the children that wait for each parent
         self._unexamined: list[int] = []  # instances that may have become ready
         self._due_times: list[tuple[float, int]] = []  # a heap of (due time, key)
         self._timeouts: list[tuple[float, int]] = []  # a heap of (time of the timeout, key)
-        self._queues: dict[_Resources, list[Rank]] = {}  # heaps of the instances that are ready
-        self._queued_ranks: dict[int, Rank] = {}  # the valid entry of each instance in `_queues`
-        self._holding: dict[int, _Resources] = {}  # what each running attempt holds
+        self._queues = ReadyQueues(pools)
         self._undecided: dict[int, Instance] = {}  # ready, but the caller must decide whether they run
         self._admitted: set[int] = set()  # the caller has decided that they run
         self._below_skip: set[int] = set()  # instances with a parent that a condition has skipped
         self._cleanups: set[int] = set()  # pending instances that can run after a failure above them
         self._loops_that_may_end: set[int] = set()
         self._loaded_items: dict[int, int] = {}  # how many open items of each loop are here
-        self._pauses = NO_PAUSES
-        self._paused: set[int] = set()  # instances that are ready, but that a pause or a window holds
-        # The next three stay valid while the time is in this range, in which no pause begins or ends.
-        self._pauses_valid = (-inf, inf)
-        self._is_any_pause_active = False
-        self._free_at: dict[int, float] = {}  # for each node number, the time from which it may start
-        self._next_release = inf  # the earliest of those times among the `_paused` instances
-        self._backfill_limits: Mapping[int, BackfillLimit] = {}
+        self._paused = PausedInstances()
         self._on_hold: set[int] = set()  # instances that are ready, but whose backfill holds their day
-        # These count the running attempts: by backfill, by pool, by node number, and by database file.
-        self._backfill_slots: dict[int, int] = defaultdict(int)
-        self._used_slots: dict[str | None, int] = defaultdict(int)
-        self._running: dict[int, int] = defaultdict(int)
-        self._readers: dict[str, int] = defaultdict(int)
-        self._writers: dict[str, int] = defaultdict(int)
 
     def put(self, instance: Instance, blockers: Iterable[int] = (), *, is_below_skip: bool = False) -> None:
         """Add or replace an instance. `blockers` are the parents that it still waits for."""
         key = instance.key
-        held = self._holding.get(key)
+        held = self._queues.holding.get(key)
         if key in self.instances:
             self.drop(key)
         if instance.state not in OPEN:
@@ -135,42 +94,40 @@ class Dispatcher:
     def restore_resources(self, key: int, node: Node) -> None:
         """Make a running attempt hold the slot and locks of `node`, the definition that it started with."""
         instance = self.instances[key]
-        self._release(instance)
-        self._hold(instance, _in_backfill(_resources_for(instance.node_number, node), instance))
+        self._queues.release(instance)
+        self._hold(instance, Resources.of_node(instance.node_number, node).for_instance(instance))
 
     def drop(self, key: int) -> None:
         if (instance := self.instances.pop(key, None)) is not None:
             self._forget(instance)
-            self._queued_ranks.pop(key, None)
-            self._release(instance)
+            self._queues.ranks.pop(key, None)
+            self._queues.release(instance)
 
     def redefine(self, nodes: Mapping[int, Node], pools: Mapping[str, int]) -> None:
         """Use new definitions. Running attempts keep what they hold."""
         self._nodes = nodes
-        self._pools = pools
+        self._queues.pools = pools
         self._resources_by_node.clear()
         self._admitted.clear()
-        self.set_pauses(self._pauses)
-        for key in self._holding:
+        self._paused.use(self._paused.schedule)
+        for key in self._queues.holding:
             self._schedule_timeout(self.instances[key])
         self._requeue()
 
     def set_pauses(self, pauses: PauseSchedule) -> None:
         """Start nothing that these pauses and windows hold. Running attempts go on."""
-        if pauses or self._pauses:
-            self._pauses = pauses
-            self._pauses_valid = (inf, inf)
+        self._paused.use(pauses)
 
     def set_backfill_limits(self, limits: Mapping[int, BackfillLimit]) -> None:
         """Apply these limits to the instances of each backfill. Running attempts go on."""
-        if limits != self._backfill_limits:
-            self._backfill_limits = limits
+        if limits != self._queues.backfill_limits:
+            self._queues.backfill_limits = limits
             self._unexamined.extend(self._on_hold)
             self._on_hold.clear()
             self._requeue()
 
     def resize(self, pools: Mapping[str, int]) -> None:
-        self._pools = pools
+        self._queues.pools = pools
 
     def rerank(self, urgencies: Mapping[int, Urgency]) -> None:
         """Sort the queues again with new urgencies, which are given by instance key."""
@@ -179,7 +136,7 @@ class Dispatcher:
 
     def end(self, key: int, outcome: Outcome) -> Instance:
         instance = self.instances[key]
-        self._release(instance)
+        self._queues.release(instance)
         instance.end(outcome, self._nodes[instance.node_number])
         self.changed[key] = instance
         if instance.state is State.WAITING:
@@ -225,7 +182,7 @@ class Dispatcher:
     def fail(self, key: int, now: float, reason: str) -> None:
         """End an attempt that has just begun, with no retry."""
         instance = self.changed[key] = self.instances[key]
-        self._release(instance)
+        self._queues.release(instance)
         instance.close(State.FAILED, now, reason)
         self._retire(instance)
 
@@ -254,9 +211,8 @@ class Dispatcher:
                     instance.time_out(limit)
                     self.changed[instance.key] = instance
                     step.time_out.append(instance)
-        while self._queued_ranks and (resources := self._next_queue()):
-            key = heappop(self._queues[resources])[-1]
-            del self._queued_ranks[key]
+        while startable := self._queues.pop_startable():
+            key, resources = startable
             instance = self.instances[key]
             self.changed[key] = instance
             instance.begin(now)
@@ -267,37 +223,24 @@ class Dispatcher:
     def next_timer(self) -> float | None:
         """Return when `advance` may next have something to do, if no attempt ends before then."""
         earliest = self._due_times[:1] + self._timeouts[:1]
-        if self._pauses is NO_PAUSES:
-            return min(earliest)[0] if earliest else None
         timer = min(earliest)[0] if earliest else inf
-        if self._paused:
-            timer = min(timer, self._next_release)
-        if self._queued_ranks:  # A window may begin, and then they no longer wait only for a slot.
-            timer = min(timer, self._pauses_valid[1])
+        if self._paused.keys:
+            timer = min(timer, self._paused.next_release)
+        if self._queues.ranks:  # A window may begin, and then they no longer wait only for a slot.
+            timer = min(timer, self._paused.valid_until)
         return timer if timer < inf else None
 
-    def _follow_pauses(self, now: float) -> None:
-        """Examine every ready instance again, because a pause or a window has begun or ended."""
-        self._pauses_valid = (now, self._pauses.next_change(now))
-        self._is_any_pause_active = bool(self._pauses.active(now))
-        self._free_at.clear()
-        self._next_release = inf
-        self._unexamined.extend(self._paused)
-        self._paused.clear()
-        self._requeue()
-
-    def _is_paused(self, instance: Instance, node: Node, now: float) -> bool:
+    def _hold_if_paused(self, instance: Instance, node: Node, now: float) -> bool:
         """Return whether a pause holds a ready instance. It holds only what would begin a task or a loop."""
         is_loop = node.for_each is not None and instance.loop is None
         if instance.dry_run or (not is_loop and self._needs_decision(instance, node)):
             return False
-        if instance.node_number not in self._free_at:
-            self._free_at[instance.node_number] = self._pauses.free_at(node, now)
-        return self._free_at[instance.node_number] > now
+        return self._paused.add_if_held(instance, node, now)
 
     def _examine_all(self, now: float) -> None:
-        if not self._pauses_valid[0] <= now < self._pauses_valid[1]:
-            self._follow_pauses(now)
+        if not self._paused.valid_from <= now < self._paused.valid_until:  # A pause has begun or ended.
+            self._unexamined.extend(self._paused.release_all(now))
+            self._requeue()
         while self._due_times and self._due_times[0][0] <= now:
             self._unexamined.append(heappop(self._due_times)[1])
         while self._unexamined:
@@ -306,7 +249,7 @@ class Dispatcher:
     def _examine(self, key: int, now: float) -> None:
         """Decide whether a pending instance waits, joins a queue, or succeeds at once with no task."""
         instance = self.instances.get(key)
-        if instance is None or instance.state not in PENDING or key in self._queued_ranks:
+        if instance is None or instance.state not in PENDING or key in self._queues.ranks:
             return
         state = State.WAITING
         node = self._nodes[instance.node_number]
@@ -316,9 +259,8 @@ class Dispatcher:
             heappush(self._due_times, (instance.due, key))
         elif instance.backfill is not None and instance.day in self._limit_of(instance.backfill).days_on_hold:
             self._on_hold.add(key)
-        elif self._is_any_pause_active and self._is_paused(instance, node, now):
-            self._paused.add(key)
-            self._next_release = min(self._next_release, self._free_at[instance.node_number])
+        elif self._paused.is_any_pause_active and self._hold_if_paused(instance, node, now):
+            pass
         elif self._needs_decision(instance, node):
             self._undecided[key] = instance
         elif instance.dry_run or node.task is None:
@@ -328,9 +270,7 @@ class Dispatcher:
             return
         else:
             state = State.QUEUED
-            rank = self._rank(instance, node)
-            self._queued_ranks[key] = rank
-            heappush(self._queues.setdefault(self._resources_of(instance), []), rank)
+            self._queues.push(self._rank(instance, node), self._resources_of(instance))
         if instance.state is not state:
             instance.state = state
             self.changed[key] = instance
@@ -345,7 +285,7 @@ class Dispatcher:
         for key in self._cleanups:
             self._stop_waiting(key)
             self._admitted.discard(key)
-            self._queued_ranks.pop(key, None)
+            self._queues.ranks.pop(key, None)
             self._unexamined.append(key)
 
     def _rank(self, instance: Instance, node: Node) -> Rank:
@@ -359,9 +299,7 @@ class Dispatcher:
 
     def _requeue(self) -> None:
         """Empty the queues, so that the next `advance` ranks their instances again."""
-        self._unexamined.extend(self._queued_ranks)
-        self._queued_ranks.clear()
-        self._queues.clear()
+        self._unexamined.extend(self._queues.take_all())
 
     def _retire(self, instance: Instance) -> None:
         """Forget a finished instance. If it succeeded, its children stop waiting for it."""
@@ -390,7 +328,7 @@ class Dispatcher:
         self._admitted.discard(key)
         self._below_skip.discard(key)
         self._cleanups.discard(key)
-        self._paused.discard(key)
+        self._paused.keys.discard(key)
         self._on_hold.discard(key)
         if instance.loop is not None:
             self._loaded_items[instance.loop] -= 1
@@ -403,88 +341,20 @@ class Dispatcher:
             if not self._waiters[parent]:
                 del self._waiters[parent]
 
-    def _next_queue(self) -> _Resources | None:
-        """Return the queue whose first instance has the best rank among those that can start."""
-        heads = []
-        for resources, queue in list(self._queues.items()):
-            if resources.pool and self._used_slots[resources.pool] >= self._pools.get(resources.pool, 1):
-                continue
-            # Remove the entries of instances that have left the queue.
-            while queue and self._queued_ranks.get(queue[0][-1]) is not queue[0]:
-                heappop(queue)
-            if queue:
-                heads.append((queue[0], resources))
-            else:
-                del self._queues[resources]
-        heads.sort()
-        # An instance that waits for a database file reserves it against the instances behind it.
-        # Otherwise new readers could keep a writer waiting for ever.
-        reserved_files: set[str] = set()
-        for _, resources in heads:
-            if resources.backfill is not None and self._must_wait_in_backfill(resources.backfill, resources):
-                continue
-            if resources.limit:
-                node_number, max_parallel = resources.limit
-                if self._running[node_number] >= max_parallel:
-                    continue
-            if not resources.locks:
-                return resources
-            if not any(lock.file in reserved_files or self._is_taken(lock) for lock in resources.locks):
-                return resources
-            reserved_files.update(lock.file for lock in resources.locks if self._is_taken(lock))
-        return None
-
     def _limit_of(self, backfill: int) -> BackfillLimit:
-        return self._backfill_limits.get(backfill, _NO_LIMIT)
+        return self._queues.backfill_limits.get(backfill, _NO_LIMIT)
 
-    def _must_wait_in_backfill(self, backfill: int, resources: _Resources) -> bool:
-        """Return whether the backfill has used up its slots, or must leave a database file to live work.
-
-        The ranks already give a free slot to live work first. But a live task may also be queued in a full
-        pool, and would find its file taken when it gets a slot.
-        """
-        slots = self._limit_of(backfill).slots
-        if slots is None:
-            return False
-        if self._backfill_slots[backfill] >= slots:
-            return True
-        return bool(resources.locks) and any(
-            other.backfill is None
-            and self._pools.get(other.pool or "", 1) > 0  # A pool without workers would hold it for ever.
-            and locks_conflict(other.locks, resources.locks)
-            and any(self._queued_ranks.get(rank[-1]) is rank for rank in queue)
-            for other, queue in self._queues.items()
-        )
-
-    def _is_taken(self, lock: Lock) -> bool:
-        return bool(self._writers[lock.file] or (lock.exclusive and self._readers[lock.file]))
-
-    def _resources_of(self, instance: Instance) -> _Resources:
+    def _resources_of(self, instance: Instance) -> Resources:
         number = instance.node_number
         if number not in self._resources_by_node:
-            self._resources_by_node[number] = _resources_for(number, self._nodes[number])
-        resources = self._resources_by_node[number]
-        return resources if instance.backfill is None else _in_backfill(resources, instance)
+            self._resources_by_node[number] = Resources.of_node(number, self._nodes[number])
+        return self._resources_by_node[number].for_instance(instance)
 
-    def _hold(self, instance: Instance, resources: _Resources) -> None:
-        self._holding[instance.key] = resources
-        self._change_usage(instance, resources, 1)
+    def _hold(self, instance: Instance, resources: Resources) -> None:
+        self._queues.hold(instance, resources)
         self._schedule_timeout(instance)
 
     def _schedule_timeout(self, instance: Instance) -> None:
         timeout = self._nodes[instance.node_number].timeout
         if timeout is not None and instance.started is not None:
             heappush(self._timeouts, (instance.started + timeout, instance.key))
-
-    def _release(self, instance: Instance) -> None:
-        if (resources := self._holding.pop(instance.key, None)) is not None:
-            self._change_usage(instance, resources, -1)
-
-    def _change_usage(self, instance: Instance, resources: _Resources, change: int) -> None:
-        if resources.backfill is not None:
-            self._backfill_slots[resources.backfill] += change
-        self._used_slots[resources.pool] += change
-        self._running[instance.node_number] += change
-        for lock in resources.locks:
-            holders = self._writers if lock.exclusive else self._readers
-            holders[lock.file] += change

@@ -17,8 +17,8 @@ from dawnline.core.model.instance_keys import is_scheduled_key, node_number_of, 
 from dawnline.core.model.pauses import Pause
 from dawnline.core.model.polls import Poll
 from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, AttemptCause, FreezeReason, State
-from dawnline.core.scheduling.dispatcher import locks_conflict
 from dawnline.core.scheduling.pauses import NO_PAUSES, PauseSchedule
+from dawnline.core.scheduling.ready_queues import locks_conflict
 
 LISTED_ITEMS = 3  # Of a loop's items in one state, only this many get a wait reason of their own.
 _ITEM_STATES = (

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.common.wording import count, first_names
 from dawnline.core.model.definitions import Node
-from dawnline.core.scheduling.dispatcher import locks_conflict
+from dawnline.core.scheduling.ready_queues import locks_conflict
 from dawnline.core.store import backfills
 from dawnline.core.store.backfills import StoredBackfill
 from dawnline.core.store.catalog import Catalog
