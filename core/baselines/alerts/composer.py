@@ -96,7 +96,7 @@ class MessageComposer:
 
     def _title(self, alert: Alert, headlines: list[str], reason: str | None = None) -> str:
         prefix = ESCALATION_PREFIX if alert.kind is AlertKind.ESCALATION else ""
-        return title_of(self._catalog.settings.project, headlines, reason, prefix=prefix)
+        return title_of(self._catalog.settings, headlines, reason, prefix=prefix)
 
     def _fields_of(self, alert: Alert) -> Fields:
         """Return the stored fields. An alert from before format 0009 has none."""

@@ -15,10 +15,10 @@ from dawnline.core.baselines.alerts.failure_causes import Fault, SendFailure
 from dawnline.core.baselines.alerts.pacing import Pacing
 from dawnline.core.baselines.alerts.quiet_hours import end_of_quiet_hours
 from dawnline.core.baselines.alerts.sender import Sender
-from dawnline.core.baselines.alerts.titles import title_of
+from dawnline.core.baselines.alerts.titles import title_label, title_of
 from dawnline.core.common.errors import UnreachableError
 from dawnline.core.common.names import fold
-from dawnline.core.model.definitions import Channel
+from dawnline.core.model.definitions import Channel, Settings
 from dawnline.core.store import lease, outbox
 from dawnline.core.store.outbox import Alert, AlertKind, AlertState, Tone
 from dawnline.core.store.snapshot import Snapshot, Store
@@ -136,7 +136,7 @@ class DeliveryService:
             return OutboxChange(obsolete)
         ended = backlog.ended_incidents()
         if ended and not any(alert.is_ending for alert in backlog.pending):
-            return OutboxChange(added=[_closing_alert(ended, settings.project, now)])
+            return OutboxChange(added=[_closing_alert(ended, settings, now)])
         quiet_until = end_of_quiet_hours(channel, now, settings.timezone)
         if quiet_until > now:
             deferred = [
@@ -197,9 +197,9 @@ def _drop_removed_channel(backlog: ChannelBacklog) -> OutboxChange | None:
     return OutboxChange(changed) if changed else None
 
 
-def _closing_alert(ended: list[Alert], project: str, now: float) -> Alert:
+def _closing_alert(ended: list[Alert], settings: Settings, now: float) -> Alert:
     """Return a recovery that closes incidents with no recovery of their own, such as for a slow task."""
-    titles = [alert.title.removeprefix(f"[{project}] ") for alert in ended]
-    title = title_of(project, ["No longer a problem"], titles[0])
+    titles = [alert.title.removeprefix(title_label(settings)) for alert in ended]
+    title = title_of(settings, ["No longer a problem"], titles[0])
     body = "\n  ".join(["These problems are over:", *titles])
     return Alert(ended[0].channel, (), Tone.SUCCESS, title, body, now, now, kind=AlertKind.RECOVERY)

@@ -3,18 +3,30 @@
 from collections.abc import Sequence
 
 from dawnline.core.common.plain_text import one_line, shortened
+from dawnline.core.model.definitions import Settings
 
 TITLE_WIDTH = 120
 ESCALATION_PREFIX = "Escalation: "
 _MIN_REASON_WIDTH = 30
 
 
+def title_label(settings: Settings) -> str:
+    """Return how each title begins. It names the environment, so that nobody mistakes dev for production."""
+    if settings.environment:
+        return f"[{settings.project}] [{settings.environment}] "
+    return f"[{settings.project}] "
+
+
 def title_of(
-    project: str, headlines: Sequence[str], reason: str | None = None, suffix: str = "", prefix: str = ""
+    settings: Settings,
+    headlines: Sequence[str],
+    reason: str | None = None,
+    suffix: str = "",
+    prefix: str = "",
 ) -> str:
     """Return `[project] headline: reason; other headlines`. If it is too long, the reason is cut first."""
     first, *others = headlines or ["a baseline needs attention"]
-    start = f"[{project}] {prefix}{first}"
+    start = f"{title_label(settings)}{prefix}{first}"
     end = "".join(f"; {headline}" for headline in others)
     width = TITLE_WIDTH - len(suffix)
     if reason:

@@ -102,7 +102,7 @@ class AlertWriter:
                 what_happened = "failed"
                 reason = excerpt.error_line
             headlines.insert(0, f"{name} {what_happened}")
-        title = title_of(self.snapshot.catalog.settings.project, headlines, reason, suffix, prefix)
+        title = title_of(self.snapshot.catalog.settings, headlines, reason, suffix, prefix)
         is_serious = kind is AlertKind.ESCALATION or any(
             event.kind is EventKind.ERROR or event.status in (BaselineStatus.BLOCKED, BaselineStatus.OVERTIME)
             for event in cause
@@ -155,7 +155,7 @@ class AlertWriter:
             view for view in self._views_of([event]) if view.finished and (view.estimate or 0) < event.opened
         ]
         finished = tuple(view.name for view in restated)
-        title = title_of(self.snapshot.catalog.settings.project, [headline])
+        title = title_of(self.snapshot.catalog.settings, [headline])
         body = "\n".join([f"{headline}.", *map(_status_sentence, restated)])
         alert = self._alert([event], AlertKind.RECOVERY, Tone.SUCCESS, title, body)
         if event.kind is EventKind.SLOW:  # Only its escalation is followed by a recovery.
@@ -198,7 +198,7 @@ class AlertWriter:
             reported.append(event)
         if not reported:
             return None
-        title = title_of(self.snapshot.catalog.settings.project, headlines[:3])
+        title = title_of(self.snapshot.catalog.settings, headlines[:3])
         return self._alert(reported, kind, Tone.SUCCESS, title, "\n".join(lines))
 
     def _alert(self, events: list[Event], kind: AlertKind, tone: Tone, title: str, body: str) -> Alert:

@@ -68,3 +68,15 @@ def test_an_escalation_that_waits_is_dropped_once_somebody_acts(alerting, webhoo
         n.operate("rerun", "a")
     n.after(3000)
     assert (outcomes(n), webhook.messages) == ([("dropped", f"{action} before it was sent")], [])
+
+
+def test_each_title_names_the_environment(alerting, webhook):
+    n = alerting(owned("load"), webhook.url, PAGED + "environments: {dev: {default: true}}\n")
+    fail(n, "load")
+    n.after(0)
+    n.after(1260)
+    fix(n, "load")
+    n.after(0)
+    escalation, recovery = webhook.titles
+    assert escalation.startswith("[shop] [dev] Escalation: load@2026-03-10T01:00 failed")
+    assert recovery.startswith("[shop] [dev] load@2026-03-10T01:00 ")
