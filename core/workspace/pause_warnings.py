@@ -141,7 +141,8 @@ def warnings_for_new_pause(forecaster: Forecaster, snapshot: Snapshot, pause: Pa
     for forecast in sorted(in_trouble, key=lambda each: (each.status.sort_order, each.promise.committed)):
         promise = forecast.promise
         old = before[promise.identity]
-        if SEVERITY[forecast.status] <= SEVERITY.get(old.status, 0):
+        is_later = (forecast.estimate or 0) > (old.estimate or 0)
+        if forecast.status is old.status and not is_later:
             continue
         name = promise.baseline.name
         times = f"committed {clock_on_day(promise.committed, promise.day, zone)}"

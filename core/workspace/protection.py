@@ -12,7 +12,7 @@ def protection_refusal(root: Path, deploy: Deploy, live: Settings | None) -> str
     if not _is_guarded(deploy, live):
         return None
     if deploy.git_modified:
-        cause = "the project has uncommitted or untracked files. Commit them"
+        cause = "the project has uncommitted or untracked files, which `git status` lists. Commit them"
     elif deploy.git_commit is None and _is_in_repository(root):
         cause = "git names no commit for the project. Commit the files, check `git status`"
     else:

@@ -164,7 +164,7 @@ def backfills(context: typer.Context, json: Json = False) -> None:
     elif views:
         table(
             (_row(view, zone) for view in views),
-            ("id", "state", "days done", "nodes", "now at", "by", "begun"),
+            ("id", "state", "days done", "request", "now at", "by", "begun"),
         )
         for view in views:
             if lines := _failure_lines(view):

@@ -64,9 +64,7 @@ def _print_first_of_each_sort(steps: Sequence["PreviewStep"], most: int, stream:
     for (_, text), of_sort in sorts.items():
         rows += map(_row, of_sort[:most])
         if more := of_sort[most:]:
-            rows.append(
-                [badge(more[0].instance.shown_state), f"and {len(more):,} more", (f"each {text}", "dim")]
-            )
+            rows.append([badge(more[0].instance.shown_state), f"and {len(more):,} more", (text, "dim")])
     table(rows, indent=2, stream=stream)
     return any(len(of_sort) > most for of_sort in sorts.values())
 

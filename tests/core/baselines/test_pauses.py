@@ -295,3 +295,11 @@ def test_a_check_must_pass_before_a_window_that_ends_too_late(night):
     n = night(CHECK.format("until: '09:00'"), settings("tue 02:10-07:00"))
     assert 0.1 < view(n).chance_late < 0.2
     assert "must pass before 02:10" in view(n).reasons[0]
+
+
+def test_a_longer_pause_warns_of_today_although_today_is_already_late(night):
+    n = night(NODES, settings())
+    n.ask(BeginPause(CRM, at("07:00")))
+    for until in (at("09:00"), None):
+        (warning,) = n.workspace.pauses.preview(BeginPause(CRM, until)).warnings
+        assert f"on {DAY}:" in warning
