@@ -23,7 +23,7 @@ NOW = datetime(2026, 4, 1, 4, tzinfo=UTC)  # just after the month that the examp
 CANNOT_RUN = {
     *("console", "demo", "serve", "worker"),  # it never ends
     *("init", "run"),  # it starts a project of its own, or runs a whole night
-    *("import", "move-state", "diff", "--cancel", "--test"),  # it needs what the sample lacks
+    *("import", "move-state", "diff", "--cancel", "--resume", "--test"),  # it needs what the sample lacks
 }
 HISTORY = """\
 node,scheduled,started,finished,state

@@ -110,12 +110,12 @@ def test_logs_kills_timeouts_checks_and_reports_work_from_another_machine(cluste
 
 
 def test_a_result_comes_back_from_a_worker(cluster):
-    file = "$(echo .dawnline/claims/*/)$DAWNLINE_MARKER.result"
-    site = cluster(json.dumps({"a": {"shell": f"echo dawnline.reason=no rows >> {file}; exit 1"}}))
+    command = r'printf "rows=0\ndawnline.reason=no rows\n" >> "$DAWNLINE_RESULT"; exit 1'
+    site = cluster(json.dumps({"a": {"shell": command}}))
     site.worker()
     assert site.desk("run", "--day", PAST).code == 1
     assert site.desk.json("show", A)["reason"] == "no rows"
-    assert site.sql("select result from attempt") == [('{"dawnline.reason": ["no rows"]}',)]
+    assert site.sql("select result from attempt") == [('{"rows": ["0"]}',)]
 
 
 @pytest.mark.parametrize("restart", [False, True])

@@ -59,9 +59,13 @@ class Desk:
 
     async def settle(self):
         """Until it shows what is stored. The project's engine ticks meanwhile."""
-        for _ in range(2):
-            await self._idle()
-            self.console.call_later(self.console.tick)
+        await self._idle()
+        self.console.call_later(self.console.tick)
+        await self._drawn()
+        self.console.call_later(self.console.tick)  # The footer's hints depend on the finished layout.
+        await self._drawn()
+
+    async def _drawn(self):
         await self._idle()
         # A layout can start a read, whose answer can change the layout: go on until neither is left.
         while self.console.is_running:

@@ -90,7 +90,8 @@ def connections(
     for each, document, row in zip(defined, documents, rows, strict=True):
         windows = [window.text for window in project.settings.maintenance.get(each.name, ())]
         paused_documents, paused_text = _pauses_of(each.name, overview)
-        document |= {"maintenance": windows, "pauses": paused_documents}
+        if windows or paused_documents:
+            document |= {"maintenance": windows, "pauses": paused_documents}
         row += ["; ".join(windows), (paused_text, "bold blue")]
     if test:
         from dawnline.core.workspace.probe_once import try_connections

@@ -14,9 +14,9 @@ async def test_a_long_preview_scrolls_and_y_deploys_what_it_showed(shop):
     async with desk_at(shop) as desk:
         await desk.press("D")
         assert "+ job00" in desk.text
-        assert "+ job39" not in desk.text
+        assert "job39" not in desk.text
         await desk.press("G")
-        assert "+ job39" in desk.text
+        assert "job39" in desk.text
         write_project(shop.root, {"later": "unseen: {shell: x, schedule: manual}"})
         await desk.press("#", *"more jobs", "enter", "y")
         assert "✓ Version 2 is live" in desk.text
