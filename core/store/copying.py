@@ -1,16 +1,15 @@
 """Copies all state between SQLite and PostgreSQL, for backups and `move-state`. The target must be empty."""
 
 from sqlalchemy import Connection, Table, delete, func, insert, select
-from sqlmodel import SQLModel
 
-from dawnline.core.store.tables import ALERT, EVENT, REQUEST
+from dawnline.core.store.tables import ALERT, EVENT, REQUEST, SCHEMA
 
 _ROWS_AT_ONCE = 5000
 
 
 def copy_rows(source: Connection, target: Connection) -> dict[str, int]:
     """Copy every table, and return the number of rows in each."""
-    return {table.name: _copy(table, source, target) for table in SQLModel.metadata.sorted_tables}
+    return {table.name: _copy(table, source, target) for table in SCHEMA.sorted_tables}
 
 
 def copy_to_postgres(source: Connection, target: Connection) -> dict[str, int]:

@@ -16,7 +16,7 @@ from dawnline.core.common.errors import RefusedError, UnreachableError
 from dawnline.core.store.checkpoints import Checkpointer
 from dawnline.core.store.database import BUSY_SECONDS, Database, StateGoneError, driver_error
 from dawnline.core.store.disk import obstacle_to_writing
-from dawnline.core.store.migrations import upgrade
+from dawnline.core.store.migrations import create_newest_format
 from dawnline.core.store.reserve import DiskReserve
 
 DAMAGED = "it is damaged, or not a database: restore a backup, or move it away to start with no history"
@@ -120,7 +120,7 @@ class SqliteDatabase(Database):
         database = cls(draft)
         try:
             with database.write() as connection:
-                upgrade(connection)
+                create_newest_format(connection)
             with database._engine.connect() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL")
             database.close()

@@ -9,9 +9,16 @@ from sqlalchemy import BigInteger, Double, Index, LargeBinary, Table, Text, text
 from sqlmodel import Field, SQLModel
 
 UNREPORTED = "worker <> '' AND report IS NULL"  # A worker has claimed the attempt, and not reported its end.
+SCHEMA = SQLModel.metadata
 
 
-class EngineRow(SQLModel, table=True):
+class _Row(SQLModel):
+    """Declares a table. No row is ever validated, so pydantic need not build a validator."""
+
+    model_config = {"defer_build": True}
+
+
+class EngineRow(_Row, table=True):
     """The single row that holds the lease. `store.lease.Lease` has plainer names for some columns."""
 
     __tablename__ = "engine"
@@ -32,7 +39,7 @@ class EngineRow(SQLModel, table=True):
     environment: str | None = Field(sa_type=Text)  # whose state this is; None without environments
 
 
-class VersionRow(SQLModel, table=True):
+class VersionRow(_Row, table=True):
     """The definitions of one deploy."""
 
     __tablename__ = "version"
@@ -49,7 +56,7 @@ class VersionRow(SQLModel, table=True):
     nodes: str = Field(sa_type=Text)  # JSON
 
 
-class NodeRow(SQLModel, table=True):
+class NodeRow(_Row, table=True):
     """Every node that was ever deployed, with its latest definition."""
 
     __tablename__ = "node"
@@ -67,7 +74,7 @@ class NodeRow(SQLModel, table=True):
     definition: str = Field(sa_type=Text)  # JSON
 
 
-class InstanceRow(SQLModel, table=True):
+class InstanceRow(_Row, table=True):
     """The fields of `model.instance.Instance`, which explains them, and a change number."""
 
     __tablename__ = "instance"
@@ -108,7 +115,7 @@ class InstanceRow(SQLModel, table=True):
     given: str | None = Field(sa_type=Text)
 
 
-class EdgeRow(SQLModel, table=True):
+class EdgeRow(_Row, table=True):
     """A child instance and a parent that it waits for. The parent need not be stored."""
 
     __tablename__ = "edge"
@@ -121,7 +128,7 @@ class EdgeRow(SQLModel, table=True):
     unlinked: bool
 
 
-class AttemptRow(SQLModel, table=True):
+class AttemptRow(_Row, table=True):
     """The fields of `model.attempt.Attempt`, and a worker's report."""
 
     __tablename__ = "attempt"
@@ -152,7 +159,7 @@ class AttemptRow(SQLModel, table=True):
     report: str | None = Field(sa_type=Text)  # JSON: how the worker saw it end
 
 
-class WorkerRow(SQLModel, table=True):
+class WorkerRow(_Row, table=True):
     """The fields of `store.workers.WorkerRecord`. `birth` is its `process_identity`."""
 
     __tablename__ = "worker"
@@ -168,7 +175,7 @@ class WorkerRow(SQLModel, table=True):
     stopped: bool
 
 
-class ChunkRow(SQLModel, table=True):
+class ChunkRow(_Row, table=True):
     """A piece of a log or a report, for machines that do not have the file."""
 
     __tablename__ = "chunk"
@@ -179,7 +186,7 @@ class ChunkRow(SQLModel, table=True):
     data: bytes = Field(sa_type=LargeBinary)
 
 
-class RequestRow(SQLModel, table=True):
+class RequestRow(_Row, table=True):
     """What people asked of the engine, and its answers: the audit trail."""
 
     __tablename__ = "request"
@@ -198,7 +205,7 @@ class RequestRow(SQLModel, table=True):
     arguments: str | None = Field(sa_type=Text)  # JSON; dropped once answered, as a deploy's are large
 
 
-class BackfillRow(SQLModel, table=True):
+class BackfillRow(_Row, table=True):
     """The fields of `store.backfills.StoredBackfill`."""
 
     __tablename__ = "backfill"
@@ -220,7 +227,7 @@ class BackfillRow(SQLModel, table=True):
     is_resumed: bool | None
 
 
-class TriggeredRunRow(SQLModel, table=True):
+class TriggeredRunRow(_Row, table=True):
     """One accepted trigger. It outlives its instances, so that its key can never start a second run."""
 
     __tablename__ = "triggered_run"
@@ -233,7 +240,7 @@ class TriggeredRunRow(SQLModel, table=True):
     key: str | None = Field(sa_type=Text)  # the caller's own name for the call
 
 
-class BackfillMemberRow(SQLModel, table=True):
+class BackfillMemberRow(_Row, table=True):
     """An instance that a backfill has created or reset, with the state that a cancel restores."""
 
     __tablename__ = "backfill_member"
@@ -246,7 +253,7 @@ class BackfillMemberRow(SQLModel, table=True):
     before: str | None = Field(sa_type=Text)  # JSON: its earlier state; None if the backfill created it
 
 
-class BaselineInstanceRow(SQLModel, table=True):
+class BaselineInstanceRow(_Row, table=True):
     """The record of one promise."""
 
     __tablename__ = "baseline_instance"
@@ -262,7 +269,7 @@ class BaselineInstanceRow(SQLModel, table=True):
     found_missed: float | None = Field(sa_type=Double)  # when a deploy found it unfinished and overdue
 
 
-class EventRow(SQLModel, table=True):
+class EventRow(_Row, table=True):
     """The columns of `baselines.forecast.events.Event`."""
 
     __tablename__ = "event"
@@ -292,7 +299,7 @@ class EventRow(SQLModel, table=True):
     escalated_to: str | None = Field(sa_type=Text)  # JSON
 
 
-class AlertRow(SQLModel, table=True):
+class AlertRow(_Row, table=True):
     """The outbox: the columns of `store.outbox.Alert`."""
 
     __tablename__ = "alert"
@@ -318,7 +325,7 @@ class AlertRow(SQLModel, table=True):
     fields: str | None = Field(sa_type=Text)  # JSON
 
 
-class PollRow(SQLModel, table=True):
+class PollRow(_Row, table=True):
     """The columns of `model.polls.Poll`."""
 
     __tablename__ = "poll"
@@ -337,7 +344,7 @@ class PollRow(SQLModel, table=True):
     failed_probes: int | None  # how many of the latest probes in a row had the result "could not tell"
 
 
-class PauseRow(SQLModel, table=True):
+class PauseRow(_Row, table=True):
     """A person's pause. `model.pauses.Pause` explains the columns."""
 
     __tablename__ = "pause"
@@ -352,7 +359,7 @@ class PauseRow(SQLModel, table=True):
     resumed: float | None = Field(sa_type=Double)
 
 
-class PurgedDayRow(SQLModel, table=True):
+class PurgedDayRow(_Row, table=True):
     """A day from which retention has deleted instances. So a missing instance of that day may have run."""
 
     __tablename__ = "purged_day"
@@ -360,7 +367,7 @@ class PurgedDayRow(SQLModel, table=True):
     day: date = Field(primary_key=True)
 
 
-class DowntimeRow(SQLModel, table=True):
+class DowntimeRow(_Row, table=True):
     """A period in which no engine served the schedule."""
 
     __tablename__ = "downtime"
@@ -369,7 +376,7 @@ class DowntimeRow(SQLModel, table=True):
     began: float = Field(sa_type=Double)  # 0 for the time before the first engine
 
 
-class RankingRow(SQLModel, table=True):
+class RankingRow(_Row, table=True):
     """A large day's ranks, which a new engine uses until it has computed them again."""
 
     __tablename__ = "ranking"
@@ -378,7 +385,7 @@ class RankingRow(SQLModel, table=True):
     urgencies: str = Field(sa_type=Text)  # JSON: each instance's key, priority and latest start
 
 
-class ForecastRow(SQLModel, table=True):
+class ForecastRow(_Row, table=True):
     """The engine's last forecast of a large project, which a console shows until it has its own."""
 
     __tablename__ = "forecast"
@@ -388,7 +395,7 @@ class ForecastRow(SQLModel, table=True):
 
 
 def _table(name: str) -> Table:
-    return SQLModel.metadata.tables[name]
+    return SCHEMA.tables[name]
 
 
 # Queries use the Core tables: the ORM is about twenty times slower.

@@ -8,21 +8,50 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import inspect
-from sqlmodel import SQLModel
+from sqlalchemy import create_engine, inspect
 
 from dawnline.core.common.errors import RefusedError
 from dawnline.core.model.requests import Run
 from dawnline.core.store import lease, migrations, requests
+from dawnline.core.store.sqlite import SqliteDatabase
+from dawnline.core.store.tables import SCHEMA
 
 
 def test_the_migrations_give_exactly_the_schema(database):
     with database.read() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == []
+        assert compare_metadata(MigrationContext.configure(connection), SCHEMA) == []
         stored = inspect(connection)
-        for name, table in SQLModel.metadata.tables.items():  # what Alembic does not compare
+        for name, table in SCHEMA.tables.items():  # what Alembic does not compare
             assert stored.get_pk_constraint(name)["constrained_columns"] == table.primary_key.columns.keys()
             assert database.is_shared or stored.get_table_options(name) == dict(table.dialect_kwargs)
+
+
+def contents(connection):
+    """Describe each table as SQLite sees it. The order of the columns is left out: no query depends on it."""
+
+    def ask(sql):
+        return connection.exec_driver_sql(sql).all()
+
+    found = {}
+    for name, sql in ask("SELECT name, sql FROM sqlite_master WHERE type = 'table'"):
+        found[name] = (
+            {tuple(column[1:]) for column in ask(f"PRAGMA table_info({name})")},
+            [word for word in ("WITHOUT ROWID", "AUTOINCREMENT", "CHECK", "REFERENCES") if word in sql],
+            [dict(row._mapping) for row in ask(f"SELECT * FROM {name}")],
+        )
+    for name, sql in ask("SELECT name, sql FROM sqlite_master WHERE type <> 'table'"):
+        found[name] = sql, [column[2:] for column in ask(f"PRAGMA index_xinfo({name})")]
+    return found
+
+
+def test_a_new_file_holds_what_the_migrations_give(tmp_path):
+    engine = create_engine("sqlite://")
+    with engine.begin() as connection:
+        migrations.upgrade(connection)
+        migrated = contents(connection)
+    engine.dispose()
+    with closing(SqliteDatabase.open(tmp_path / "state.db")) as database, database.read() as connection:
+        assert contents(connection) == migrated
 
 
 def test_every_migration_is_a_listed_format():
