@@ -7,6 +7,7 @@ from math import inf
 from typing import NamedTuple
 
 from dawnline.core.baselines.forecast.assessment import Assessment, BaselineForecast, BaselineStatus, worst_of
+from dawnline.core.baselines.forecast.simulation import needs_person
 from dawnline.core.baselines.live import last_forecast
 from dawnline.core.baselines.live.baseline_view import BaselineView, baseline_view_of
 from dawnline.core.baselines.live.forecast_process import ForecastProcess
@@ -72,6 +73,7 @@ class KeyPathBar(NamedTuple):
     blocking: bool  # it needs a person, so its forecast is "if fixed now"
     hazard: str | None = None  # what threatens it; the text completes "this instance ..."
     rerun: InstanceView | None = None  # its present state, if it was reopened after the promise had finished
+    has_own_fault: bool = False  # It has failed, or is frozen or missing. A pause may hold it as well.
 
 
 @dataclass(frozen=True, slots=True)
@@ -378,15 +380,21 @@ def _bars(
     snapshot: Snapshot, assessment: Assessment, forecast: BaselineForecast, *, whole: bool
 ) -> dict[int, KeyPathBar]:
     on_path = set(forecast.key_path)
-    blockers = map(assessment.forecast_input.instance_or_missing, (forecast.restating or forecast).blocked_by)
+    forecast_input = assessment.forecast_input
+    blockers = map(forecast_input.instance_or_missing, (forecast.restating or forecast).blocked_by)
     blocking = {each.loop or each.key for each in blockers}
     hazards = {hazard.key: hazard.text for hazard in reversed(forecast.hazards)}  # The most urgent wins.
     bars = {}
     for key, timing in read_timings(
         snapshot, assessment, forecast, forecast.scope if whole else forecast.key_path
     ).items():
-        view = view_of(assessment.forecast_input.instance_or_missing(key), snapshot.catalog)
-        bars[key] = KeyPathBar(view, timing, key in on_path, key in blocking, hazards.get(key))
+        view = view_of(forecast_input.instance_or_missing(key), snapshot.catalog)
+        is_blocking = key in blocking
+        hazard = hazards.get(key)
+        has_own_fault = is_blocking and (
+            hazard is None or needs_person(forecast_input.instances.get(key), forecast_input.nodes)
+        )
+        bars[key] = KeyPathBar(view, timing, key in on_path, is_blocking, hazard, has_own_fault=has_own_fault)
     return bars
 
 

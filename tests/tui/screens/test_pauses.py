@@ -5,6 +5,7 @@ import pytest
 from dawnline.core.model.pauses import PauseScope, PauseTarget
 from dawnline.core.model.requests import BeginPause
 from tests.projects import at
+from tests.repositories import commit
 from tests.tui.desk import desk_at
 from tests.tui.outages import BASELINE, LOADS, outage
 
@@ -150,3 +151,31 @@ async def test_the_header_and_the_previews_name_a_protected_environment(night, m
             await desk.press(*keys)
             assert any("╭" in line and "prod · protected" in line for line in desk.lines), keys
             await desk.press("escape")
+
+
+async def test_the_board_says_that_a_held_instance_has_also_failed(night):
+    project = outage(night, BASELINE)
+    async with desk_at(project) as desk:
+        await desk.press("C", "p", "y", "1")
+        line = next(line for line in desk.lines if "Held by" in line)
+        assert "load_orders  failed, exit code 1 · is held" in line
+        await desk.press("enter")
+        assert any("load_orders" in line and "failed" in line for line in desk.lines)
+
+
+async def test_a_deploy_that_needs_force_promises_no_new_version(night):
+    project = outage(night, "environments: {prod: {default: true, protected: true}, dev: {}}")
+    root = project.workspace.root
+    commit(root)
+    (root / "workflows/new.yaml").write_text("nodes: {extra: {shell: x}}")
+    async with desk_at(project) as desk:
+        await desk.press("D")
+        assert "--force" in desk.text
+        assert "This deploy is refused" in desk.text
+        assert "will be live" not in desk.text
+        assert "y confirm" not in desk.text
+        await desk.press("y")
+        assert project.workspace.overview().version == 1
+        commit(root)
+        await desk.press("escape", "D")
+        assert "Version 2 will be live" in desk.text

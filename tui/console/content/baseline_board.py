@@ -171,7 +171,9 @@ def baseline_facts(
 
 
 def _instance_line(chart_row: ChartRow, chart: Chart) -> Text:
-    parts = [*notes(chart_row, chart.key_path.at)[:1], Text(one_line(chart_row.view.owner or ""), "dim")]
+    shown_notes = 2 if chart_row.bar.has_own_fault and chart_row.bar.hazard else 1
+    owner = Text(one_line(chart_row.view.owner or ""), "dim")
+    parts = [*notes(chart_row, chart.key_path.at)[:shown_notes], owner]
     return Text.assemble(chart_row.label("bold"), "  ", DOT.join(part for part in parts if part))
 
 

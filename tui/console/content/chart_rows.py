@@ -142,10 +142,10 @@ def remarks(row: ChartRow, now: float) -> list[Text]:
     if row.bar.instance.dry_run and not view.dry_run:
         return [Text("skipped", "magenta")]
     texts = []
+    if row.bar.has_own_fault:
+        texts.append(_own_fault(row))
     if row.bar.hazard:
         texts.append(Text(one_line(row.bar.hazard), "bold red" if row.bar.blocking else "magenta"))
-    elif row.bar.blocking:
-        texts.append(_blocking_reason(row))
     if view.state in (*ACTIVE, State.SUCCEEDED):
         seconds = _last_run_seconds(row, now)
         if seconds is not None:
@@ -197,7 +197,7 @@ def _last_run_seconds(row: ChartRow, now: float) -> float | None:
     return None if is_marked else row.view.duration(now)
 
 
-def _blocking_reason(row: ChartRow) -> Text:
+def _own_fault(row: ChartRow) -> Text:
     view = row.view
     if view.state in UNSUCCESSFUL or view.state is State.KILLING:
         how = end_reason(view)
