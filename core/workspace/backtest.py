@@ -15,7 +15,7 @@ from dawnline.core.common.times_of_day import LAST_HOUR
 from dawnline.core.model.definitions import Baseline
 from dawnline.core.scheduling.horizon import DAY
 from dawnline.core.store import retention
-from dawnline.core.workspace.baselines import enabled_baseline
+from dawnline.core.workspace.promise_lookup import enabled_baseline
 from dawnline.core.workspace.state import ProjectState
 
 SHARES = (0.0, 0.25, 0.5, 0.75, 0.9)  # A night is forecast when these shares of it have passed.

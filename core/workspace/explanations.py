@@ -21,7 +21,8 @@ from dawnline.core.model.states import UNSUCCESSFUL, AttemptCause, State
 from dawnline.core.scheduling.horizon import DAY
 from dawnline.core.store import instances, retention
 from dawnline.core.store.snapshot import Snapshot
-from dawnline.core.workspace.baselines import Baselines, BaselineView, enabled_baseline
+from dawnline.core.workspace.baselines import Baselines, BaselineView
+from dawnline.core.workspace.promise_lookup import enabled_baseline
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, view_of
 

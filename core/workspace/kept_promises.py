@@ -14,7 +14,7 @@ from dawnline.core.model.states import AttemptCause
 from dawnline.core.scheduling.horizon import DAY
 from dawnline.core.store import attempts, stored_days
 from dawnline.core.store.snapshot import Snapshot
-from dawnline.core.workspace.baselines import enabled_baseline
+from dawnline.core.workspace.promise_lookup import enabled_baseline
 from dawnline.core.workspace.state import ProjectState
 
 _SMALLEST_SHARE = 0.1  # If usual nights are late too, a cause must explain this share of `late_by`.

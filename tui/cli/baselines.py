@@ -17,14 +17,9 @@ from dawnline.tui.cli.output import Cell, note, print_json, say, table
 from dawnline.tui.cli.paragraphs import paragraph
 
 if TYPE_CHECKING:
-    from dawnline.core.workspace.baselines import (
-        Baselines,
-        BaselineView,
-        Board,
-        BoardRow,
-        KeyPath,
-        KeyPathBar,
-    )
+    from dawnline.core.workspace.baselines import Baselines, BaselineView
+    from dawnline.core.workspace.board import Board, BoardRow
+    from dawnline.core.workspace.key_path import KeyPath, KeyPathBar
 
 At = Annotated[
     str | None,

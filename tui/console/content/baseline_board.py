@@ -11,7 +11,7 @@ from dawnline.core.baselines.forecast.assessment import BaselineStatus
 from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.wording import count
 from dawnline.core.workspace.advice import is_in_trouble
-from dawnline.core.workspace.baselines import Board, BoardRow
+from dawnline.core.workspace.board import Board, BoardRow
 from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.content.baseline_cells import (

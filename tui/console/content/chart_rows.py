@@ -15,8 +15,9 @@ from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
 from dawnline.core.model.instance_keys import FIRST_ITEM_KEY
 from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, AttemptCause, State
-from dawnline.core.workspace.baselines import BaselineView, KeyPath, KeyPathBar
+from dawnline.core.workspace.baselines import BaselineView
 from dawnline.core.workspace.events import EventView
+from dawnline.core.workspace.key_path import KeyPath, KeyPathBar
 from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
 from dawnline.tui.console.content.instance_cells import end_reason, short_name

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from dawnline.core.common.time_zones import local_time
-from dawnline.core.workspace.baselines import BaselineView, BoardRow
+from dawnline.core.workspace.baselines import BaselineView
+from dawnline.core.workspace.board import BoardRow
 from dawnline.core.workspace.graphs import read_node_graph
 from dawnline.core.workspace.views import InstanceView
 from dawnline.core.workspace.workspace import Workspace
