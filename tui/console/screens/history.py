@@ -1,6 +1,5 @@
-"""Shows a grid of nodes by days, with the trends and a chart of the selected node's durations."""
+"""Defines the History screen: its keys, its rows and its cursor on a grid of nodes by days."""
 
-from collections.abc import Mapping
 from datetime import date, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,9 +9,8 @@ from rich.text import Text
 from textual.app import ComposeResult
 
 from dawnline.core.common.errors import DawnlineError
-from dawnline.core.common.plain_text import one_line
 from dawnline.core.common.wording import count
-from dawnline.core.workspace.node_history import DayRange, PastInstance
+from dawnline.core.workspace.node_history import DayRange
 from dawnline.core.workspace.views import InstanceView
 from dawnline.tui.console.actions import KeyScope, Tab
 from dawnline.tui.console.background import BackgroundReader
@@ -23,22 +21,21 @@ from dawnline.tui.console.content.history_reads import (
     CellQuery,
     GridCells,
     NodeChoice,
-    SelectedCells,
     SelectionQuery,
-    read_cells,
     read_first_rows,
     read_nodes,
-    read_selection,
 )
 from dawnline.tui.console.content.instance_cells import day_title, instance_hints
+from dawnline.tui.console.screens.history_cells import HistoryCells
+from dawnline.tui.console.screens.history_selection import HistorySelection
+from dawnline.tui.console.screens.history_trends import HistoryTrends
 from dawnline.tui.console.screens.page import DayPage, Hints, Page, hints_for
 from dawnline.tui.console.widgets.bar import Sides, StatusBar, first_fitting
 from dawnline.tui.console.widgets.lines import notice
 from dawnline.tui.console.widgets.prompt import Prompt
-from dawnline.tui.console.widgets.virtual_list import Column, VirtualList
+from dawnline.tui.console.widgets.virtual_list import VirtualList
 
 if TYPE_CHECKING:
-    from dawnline.core.workspace.trends import Trend, TrendReport
     from dawnline.tui.console.screens.history_pane import HistoryPane
 
 _FRAME_HEIGHT = 5
@@ -94,24 +91,16 @@ class HistoryPage(DayPage[str]):
         self._shows_durations = False
         self._last_shown_day: date | None = None  # None means today.
         self._range_start: _Corner | None = None
-        self._cycle_key = instance_key  # the instance that the user has chosen within a cell
         self._node_to_select = node
         self._layout_of_grid = history_grid.layout_for(80, 0)
         self._choice: NodeChoice | None = None
-        self._cells: GridCells | None = None
-        self._cell_query: CellQuery | None = None
-        self._selection: SelectedCells | None = None
-        self._selection_query: SelectionQuery | None = None
-        self._report: TrendReport | None = None
-        self._trends: Mapping[str, Trend] = {}  # the worst first
-        self._trend_error: str | None = None
         self._summary = StatusBar(self._summary_sides)
         self._pane: HistoryPane | None = None  # It is added once the first rows are on the screen.
         self.body = VirtualList([], lambda name: name, on_select=self._follow_cursor)
         self.reader = BackgroundReader(self, self._show_nodes, self.fail)
-        self._cell_reader = BackgroundReader(self, self._show_cells, self.keep_old_rows)
-        self._selection_reader = BackgroundReader(self, self._show_selection, self._fail_selection)
-        self._trend_reader = BackgroundReader(self, self._show_trends, self._fail_trends)
+        self._trends = HistoryTrends(self, self._show_trends, self._summary.update)
+        self._cells = HistoryCells(self, self._trends, self._show_cells)
+        self._selection = HistorySelection(self, instance_key, self._draw_pane, self._fail_selection)
 
     def compose(self) -> ComposeResult:
         yield from (self._summary, self.body)
@@ -121,13 +110,14 @@ class HistoryPage(DayPage[str]):
 
     @property
     def is_waiting(self) -> bool:
-        return self.reader.is_pending or (bool(self.body.rows) and self._selection_reader.is_pending)
+        return self.reader.is_pending or (bool(self.body.rows) and self._selection.is_pending)
 
     def accepts_key_early(self, key: str) -> bool:
         return super().accepts_key_early(key) or (key in _MOVING_KEYS and not self.reader.is_pending)
 
     def instance_of(self, row: str) -> InstanceView | None:
-        return self._cycle.instance if self._cycle and self._cycle.instance.node == row else None
+        cycle = self._selection.cycle
+        return cycle.instance if cycle and cycle.instance.node == row else None
 
     @property
     def selected_node(self) -> str | None:
@@ -135,8 +125,8 @@ class HistoryPage(DayPage[str]):
 
     @property
     def targets(self) -> list[InstanceView]:
-        if self._range_start and self._selection:
-            return [each.instance for each in self._selection.in_range or ()]
+        if self._range_start and self._selection.cells:
+            return [each.instance for each in self._selection.cells.in_range or ()]
         return super().targets
 
     @property
@@ -144,10 +134,10 @@ class HistoryPage(DayPage[str]):
         return self._range_nodes() or ([self.body.selected] if self.body.selected else [])
 
     def why_no_instance(self) -> str:
-        if self._range_start and self._selection and self._selection.in_range is None:
+        if self._range_start and self._selection.cells and self._selection.cells.in_range is None:
             return f"Select at most {count(MOST_SELECTED)}, or use a backfill."
         if node := self.body.selected:
-            return self._why_empty(node)
+            return self._cells.why_empty(node, self.day)
         return super().why_no_instance()
 
     def footer_hints(self) -> Hints:
@@ -155,7 +145,7 @@ class HistoryPage(DayPage[str]):
             return [*hints_for("rerun", "rerun_downstream", "backfill", "mark_success"), ("back", "clear")]
         hints = instance_hints(self.instance)[:2]
         hints.append(("toggle_durations", "states" if self._shows_durations else None))
-        if self._selection and len(self._selection.cycles) > 1:
+        if len(self._selection.cycles) > 1:
             hints.append(("next_cycle", None))
         if self is not self.console.pages[0]:
             hints.append(("back", None))
@@ -179,7 +169,7 @@ class HistoryPage(DayPage[str]):
     def go_to(self, day: date | None) -> None:
         """Move the cursor to a day, and scroll the grid if that day is not on it."""
         self.chosen_day = None if day == self.console.poller.overview.today else day
-        self._cycle_key = None
+        self._selection.forget_cycle()
         if self.chosen_day is None:
             self._last_shown_day = None
         self._arrange()
@@ -193,12 +183,7 @@ class HistoryPage(DayPage[str]):
         self.go_to(min(self.day + timedelta(days), today))
 
     def step_cycle(self, step: int) -> None:
-        cycles = self._selection.cycles if self._selection else ()
-        if self._cycle and len(cycles) > 1:
-            self._cycle_key = cycles[(cycles.index(self._cycle) + step) % len(cycles)].instance.key
-            self._draw_pane()
-        else:
-            self.console.say("This cell does not have several cycles.")
+        self._selection.step_cycle(step)
 
     def do_toggle_durations(self) -> None:
         self._shows_durations = not self._shows_durations
@@ -252,18 +237,6 @@ class HistoryPage(DayPage[str]):
     def _grid_height(self) -> int:
         return max(1, self.app.size.height - _FRAME_HEIGHT - self._pane_height - _HEADING_HEIGHT)
 
-    @property
-    def _cycle(self) -> PastInstance | None:
-        """Return the instance of the cell under the cursor that the keys act on."""
-        cycles = self._selection.cycles if self._selection else ()
-        chosen = next((each for each in cycles if each.instance.key == self._cycle_key), None)
-        return chosen or (self._selection.main_cycle if self._selection else None)
-
-    def _why_empty(self, node: str) -> str:
-        if self._cells and self.day in self._cells.purged_days:
-            return f"Retention has deleted {self.day} of {one_line(node)}."
-        return f"{one_line(node)} has no scheduled instance on {self.day}."
-
     def _range_nodes(self) -> list[str]:
         if self._range_start is None or self._range_start.node not in self.body.rows:
             return []
@@ -305,7 +278,7 @@ class HistoryPage(DayPage[str]):
     def _show_nodes(self, found: tuple[NodeChoice, GridCells | None]) -> None:
         nodes, first_cells = found
         if self._pane is None:
-            self._cells = first_cells
+            self._cells.loaded = first_cells
             self.call_after_refresh(self._begin_other_reads)
         if self._words and self._node_to_select and self._node_to_select not in nodes.matching:
             self._set_filter("")  # For example, the baseline waits for this node's previous cycle.
@@ -319,9 +292,8 @@ class HistoryPage(DayPage[str]):
         if self._choice is None:
             return
         rows = sorted(self._choice.matching, key=str.casefold) if self._by_name else self._choice.matching
-        if self._trends and not self._by_name:
-            ranks = {name: rank for rank, name in enumerate(self._trends)}
-            rows = sorted(rows, key=lambda name: ranks.get(name, len(ranks)))
+        if not self._by_name:
+            rows = self._trends.worst_first(rows)
         self._arrange()
         self.body.show(rows, self._empty(self._choice), from_top=from_top or not self.user_pressed_key)
         if self._node_to_select and not self.body.select(self._node_to_select):
@@ -358,125 +330,66 @@ class HistoryPage(DayPage[str]):
         self._summary.update()
         if node is None:
             return
-        self.body.columns = self._columns()
+        corner_day = self._range_start.day if self._range_start else self.day
+        selected_days = DayRange(*sorted((corner_day, self.day)))
+        self.body.columns = self._cells.columns(
+            self._layout_of_grid,
+            self._shown_days,
+            set(self.target_nodes),
+            selected_days,
+            by_name=self._by_name,
+        )
         self.body.refresh()
         if self._pane is None:  # Other reads would slow the first drawing, as threads share the processor.
             return
         self._read_cells()
-        range_days = DayRange(*sorted((self._range_start.day, self.day))) if self._range_start else None
-        query = SelectionQuery(node, self.day, self._shown_days, self._range_nodes(), range_days)
-        is_new = query != self._selection_query
-        self._selection_query = query
-        self._selection_reader.read(partial(read_selection, self.workspace, query), query_changed=is_new)
+        range_days = selected_days if self._range_start else None
+        self._selection.read(
+            SelectionQuery(node, self.day, self._shown_days, self._range_nodes(), range_days)
+        )
 
     def _read_cells(self) -> None:
         """Read three screens of rows around the cursor, so that scrolling finds them ready."""
         height = self._grid_height
         first = (self.body.cursor // height - 1) * height
         end = first + 3 * height
-        query = CellQuery(self.body.rows[max(0, first) : end], self._shown_days, self._shows_durations)
-        is_new = query != self._cell_query
-        self._cell_query = query
-        self._cell_reader.read(partial(read_cells, self.workspace, query, self._cells), query_changed=is_new)
+        self._cells.read(
+            CellQuery(self.body.rows[max(0, first) : end], self._shown_days, self._shows_durations)
+        )
 
-    def _show_cells(self, cells: GridCells) -> None:
-        self._cells = cells
+    def _show_cells(self) -> None:
         self.body.refresh()
-        self.call_after_refresh(self._read_trends)
-
-    def _show_selection(self, selection: SelectedCells) -> None:
-        self._selection = selection
-        if self._cycle:  # The keys must stay on the instance that is shown, even if another one fails now.
-            self._cycle_key = self._cycle.instance.key
-        self._draw_pane()
+        self.call_after_refresh(self._trends.read)
 
     def _fail_selection(self, error: DawnlineError) -> None:
-        self._selection = None
         if self._pane:
             self._pane.show_error(error)
 
     def _draw_pane(self) -> None:
-        if self._selection and self._pane:
-            node = self._selection.query.node
+        if self._selection.cells and self._pane:
+            node = self._selection.cells.query.node
             self._pane.show(
                 self.console,
-                self._selection,
-                self._cycle,
-                self._trend_of(node),
+                self._selection.cells,
+                self._selection.cycle,
+                self._trends.by_node.get(node),
                 self._layout_of_grid,
                 self._pane_height,
-                self._why_empty(node),
+                self._cells.why_empty(node, self.day),
             )
 
-    def _read_trends(self) -> None:
-        workspace = self.workspace
-        self._trend_reader.read(lambda: workspace.trends.report())  # The import happens in the thread too.
-
-    def _show_trends(self, report: "TrendReport") -> None:
-        if report is self._report:
-            return
-        self._report = report
-        self._trends = {trend.node: trend for trend in report.trends}
-        self._trend_error = None
+    def _show_trends(self) -> None:
         if self._range_start:
             self._follow_cursor()
         else:
             self._show_rows()
-
-    def _fail_trends(self, error: DawnlineError) -> None:
-        if str(error) != self._trend_error:
-            self.console.say(f"The trends cannot be shown: {error}", "bold red")
-        self._report = None
-        self._trend_error = str(error)
-        self._summary.update()
-
-    def _trend_of(self, node: str) -> "Trend | None":
-        return self._trends.get(node)
-
-    def _columns(self) -> list[Column[str]]:
-        layout = self._layout_of_grid
-        days = self._shown_days.days
-        selected_nodes = set(self.target_nodes)
-        corners = sorted((self._range_start.day if self._range_start else self.day, self.day))
-        first, last = (max(0, min((day - days[0]).days, len(days) - 1)) for day in corners)
-
-        def cells(node: str) -> Text:
-            row = Text(" " * layout.grid_width)
-            if self._cells and node in self._cells.rows:
-                read = self._cells.rows[node]
-                row = history_grid.row_cells(
-                    read, days, layout, self._trend_of(node), self._cells.purged_days
-                )
-            if node in selected_nodes:
-                history_grid.highlight(row, first, last, layout)
-            return row
-
-        def trend(node: str) -> Text:
-            return history_grid.trend_cell(self._trend_of(node), layout.trend_width)
-
-        return [
-            Column(
-                "NODE↓" if self._by_name else "NODE", str, layout.name_width, holds_cursor=True, is_name=True
-            ),
-            Column(history_grid.day_heading(days, layout), cells, layout.grid_width),
-            Column("TREND", trend, layout.trend_width),
-        ]
 
     def _summary_sides(self, room: int) -> Sides:
         parts = [day_title(self.day, self.console.poller.overview.today)]
         if self._words:
             parts.append(Text(f"/ {self._words}", "bold magenta"))
         if self.body.rows:
-            parts.append(self._trend_count())
+            parts.append(self._trends.summary(self.body.rows))
         left = Text("  ").join(parts)
         legends = history_grid.legends(shows_durations=self._shows_durations)
         return left, first_fitting(room - left.cell_len - 3, *legends) if self.body.rows else Text()
-
-    def _trend_count(self) -> Text:
-        if self._trend_error:
-            return Text("trends unknown", "bold red")
-        if self._report is None:
-            return Text("finding trends…", "dim")
-        if number := len(self._trends.keys() & self.body.rows):
-            return Text(f"▲ {count(number, 'trend')}", "bold yellow")
-        return Text("no trends" if self._report.nodes_judged else "too few days for trends", "dim")
