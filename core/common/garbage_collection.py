@@ -1,8 +1,24 @@
-"""Pauses Python's garbage collector during work that creates a great many objects."""
+"""Keeps Python's garbage collector from wasting time on objects that are all still in use."""
 
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+# The collector runs after this many new objects. A command's imports create about 200,000.
+_START_UP_THRESHOLD = 300_000
+_USUAL_THRESHOLD = 100_000
+
+
+def begin_start_up() -> None:
+    """Delay the first collection until the imports are done."""
+    gc.set_threshold(_START_UP_THRESHOLD)
+
+
+def end_start_up() -> None:
+    """Leave the imported objects out of all later collections, and collect more often from now on."""
+    if gc.get_threshold()[0] == _START_UP_THRESHOLD:
+        gc.freeze()
+        gc.set_threshold(_USUAL_THRESHOLD)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from dawnline.core.common.errors import UsageError
+from dawnline.core.common.garbage_collection import end_start_up
 from dawnline.tui.cli.options import open_workspace
 
 
@@ -21,10 +22,9 @@ def console(
     dawnline console --read-only
     """
     _require_terminal()
-    workspace = open_workspace(context, read_only=read_only, quiet=True)
     from dawnline.tui.console.launch import open_console
 
-    open_console(workspace)
+    open_console(open_workspace(context, read_only=read_only, quiet=True))
 
 
 def demo() -> None:
@@ -37,6 +37,7 @@ def demo() -> None:
     from dawnline.tui.console.launch import open_console
 
     with open_demo() as workspace:
+        end_start_up()
         open_console(workspace, demo=True)
 
 

@@ -18,6 +18,7 @@ import typer
 
 from dawnline.core.common.command_hints import ENVIRONMENT_VARIABLE, named_environment, with_environment
 from dawnline.core.common.errors import DawnlineError, ProjectError, UnreachableError, UsageError
+from dawnline.core.common.garbage_collection import begin_start_up
 from dawnline.tui.cli import completion
 from dawnline.tui.cli.help import CommandGroup, PlainCommand, SectionedGroup, help_of
 from dawnline.tui.cli.output import print_error, print_json
@@ -40,8 +41,6 @@ COMMANDS = {
         operations.unfreeze operations.unlink pauses.pause pauses.resume health.backup""",
     "Import": "imports.import_ serving.move_state",
 }
-# Python collects garbage after this many new objects. Its default makes imports 10% slower.
-_GC_THRESHOLD = 100_000
 
 
 class _Root(SectionedGroup):
@@ -171,7 +170,7 @@ def _fail(error: DawnlineError, arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    gc.set_threshold(_GC_THRESHOLD)
+    begin_start_up()
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # closed by the caller
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115

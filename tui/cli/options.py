@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dawnline.core.common.errors import UsageError
+from dawnline.core.common.garbage_collection import end_start_up
 from dawnline.core.common.home_folder import expand_home
 from dawnline.core.model.ids import parse_relative_day
 from dawnline.tui.cli import completion
@@ -78,6 +79,7 @@ def open_workspace(context: typer.Context, *, read_only: bool = False, quiet: bo
     from dawnline.core.workspace.workspace import Workspace
 
     workspace = context.with_resource(Workspace.open(root_of(context), read_only=read_only))
+    end_start_up()
     if workspace.state.folder.environment:
         overview = workspace.overview()
         remember_environment(context, overview.environment, is_protected=overview.protected)

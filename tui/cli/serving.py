@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from dawnline.core.common.errors import UsageError
+from dawnline.core.common.garbage_collection import end_start_up
 from dawnline.core.common.home_folder import expand_home
 from dawnline.core.common.plain_text import terminal_safe
 from dawnline.core.common.wording import count
@@ -143,6 +144,7 @@ def worker(
     _log_to_terminal("celery", logging.WARNING, _CeleryFormatter)
     stop_requests: list[bool] = []
     _on_stop(lambda: stop_requests.append(True))
+    end_start_up()
     work(root_of(context), state and expand_home(state), pool or (), lambda: bool(stop_requests))
 
 

@@ -22,6 +22,12 @@ def test_each_command_has_help_with_examples_that_parse(shell, name):
             ROOT.commands[name].make_context(name, words[2:])
 
 
+def imported_by(dawnline, *command):
+    arguments = [sys.executable, "-X", "importtime", *DAWNLINE[1:], "-C", dawnline.root, *command]
+    lines = subprocess.run(arguments, capture_output=True, text=True, check=True).stderr.splitlines()
+    return {line.rpartition("|")[2].strip() for line in lines}
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "unwanted"),
@@ -34,9 +40,34 @@ def test_each_command_has_help_with_examples_that_parse(shell, name):
 def test_a_command_imports_only_what_it_needs(shell, command, unwanted):
     dawnline = shell("a: {shell: x}")
     dawnline("ls")
-    arguments = [sys.executable, "-X", "importtime", *DAWNLINE[1:], "-C", dawnline.root, *command]
-    lines = subprocess.run(arguments, capture_output=True, text=True, check=True).stderr.splitlines()
-    assert not {line.rpartition("|")[2].strip() for line in lines} & unwanted
+    assert not imported_by(dawnline, *command) & unwanted
+
+
+@pytest.mark.slow
+def test_the_first_run_imports_only_what_it_needs(shell):
+    assert not imported_by(shell("a: {shell: 'true'}"), "run", "--day", PAST) & {
+        "alembic",
+        "apprise",
+        "duckdb",
+        "sqlalchemy.dialects.postgresql",
+        "sqlglot",
+        "textual",
+    }
+
+
+def test_the_collector_is_delayed_only_until_the_start_up_ends():
+    program = """
+import gc, weakref
+from dawnline.core.common.garbage_collection import begin_start_up, end_start_up
+class Cycle:
+    def __init__(self): self.itself = self
+begin_start_up()
+end_start_up()
+garbage = weakref.ref(Cycle())
+kept = [[] for _ in range(110_000)]
+assert gc.get_freeze_count() and garbage() is None
+"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
 @pytest.mark.slow
