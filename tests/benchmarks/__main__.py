@@ -20,6 +20,7 @@ BENCHMARKS = (
     "checks",
     "compare",
     "compare_memory",
+    "wide_files",
     "workers",
 )
 

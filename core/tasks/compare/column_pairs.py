@@ -19,9 +19,17 @@ class ColumnPair:
     leniency: Leniency = Leniency()
     is_column_leniency: bool = False  # The user set the leniency for this column, not only for all.
 
-    def comparable(self, source: str, target: str) -> ComparableValues:
-        """Return SQL that converts these two SQL expressions to one type."""
-        conversions = Conversion(source, self.source, "source"), Conversion(target, self.target, "target")
+    def comparable(
+        self, source: str, target: str, source_name: str | None = None, target_name: str | None = None
+    ) -> ComparableValues:
+        """Return SQL that converts these two SQL expressions to one type.
+
+        `source_name` and `target_name` are SQL for the columns' names, which error messages show.
+        """
+        conversions = (
+            Conversion(source, self.source, "source", source_name),
+            Conversion(target, self.target, "target", target_name),
+        )
         return comparable_values(*conversions, self.leniency, is_column_leniency=self.is_column_leniency)
 
     def check_types(self) -> None:
@@ -127,7 +135,7 @@ def plan_columns(
     if not pairs:
         raise CompareError("the two sides have no column in common")
     only_source = [column.name for column in value_columns if column.name not in target_by_source_name]
-    paired_or_excluded = [*target_by_source_name.values(), *excluded_target]
+    paired_or_excluded = {*target_by_source_name.values(), *excluded_target}
     only_target = [column.name for column in target if column not in paired_or_excluded]
     key_width = len(key) or len(pairs)  # With no key, the whole row is the key.
     return ColumnLayout(pairs, key_width, only_source, only_target, warnings)

@@ -100,6 +100,7 @@ class Comparison:
             stack.callback(self._sides[-1].close)
         self._interruptible = [scratch, *self._sides]
         self._on_both_sides(lambda side: self._retry_while_busy(side.open))
+        scratch.prepare_for_columns(max(len(side.columns) for side in self._sides))
         return scratch
 
     def _compare(self, report: CompareReport, scratch: ScratchDatabase) -> CompareReport:

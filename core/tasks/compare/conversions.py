@@ -29,6 +29,7 @@ class Conversion:
     sql: str  # the value as the scratch database holds it
     column: TableColumn
     role: str  # source or target, for error messages
+    name_sql: str | None = None  # SQL for the column's name in error messages, if it is not a constant
 
     @property
     def is_text(self) -> bool:
@@ -86,9 +87,7 @@ class Conversion:
         """Read a text as the nearest float. One that is out of range is an error, not zero or infinity."""
         if not self.is_text:
             return f"{self.sql}::{type}"
-        message_start = literal(
-            f"the {self.role}'s column {self.column.name} holds a number that no {type} can: "
-        )
+        message_start = self._message_start(f" holds a number that no {type} can: ")
         number = self._number_text
         # A number is out of range if it has a digit from 1 to 9, but is read as zero or infinity.
         is_out_of_range = (
@@ -225,9 +224,16 @@ class Conversion:
         cases = f"when {self._trimmed} = '' then null when dl_is_number({number}) then {value}"
         return self._or_error(cases, "a number", hint)
 
+    def _message_start(self, words: str) -> str:
+        """Return SQL for a text that names the column, and continues with these words."""
+        before_name = f"the {self.role}'s column "
+        if self.name_sql is None:
+            return literal(before_name + self.column.name + words)
+        return f"{literal(before_name)} || {self.name_sql} || {literal(words)}"
+
     def _or_error(self, cases: str, wanted: str, hint: str = "") -> str:
         """Return a CASE that raises an error if none of `cases` applies. A blank is NULL only in a CSV."""
-        message_start = literal(f"the {self.role}'s column {self.column.name} holds '")
+        message_start = self._message_start(" holds '")
         if self.column.kind is ColumnKind.UNTYPED:
             cases = f"when {self._trimmed} = '' then null {cases}"
             hint += "; if it means NULL, add it to null_as"

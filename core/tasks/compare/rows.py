@@ -1,14 +1,16 @@
 """Matches the two sides' rows by key in the scratch database, and writes out those that differ."""
 
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from dawnline.core.tasks.compare.column_pairs import ColumnLayout, ColumnPair
-from dawnline.core.tasks.compare.columns import ColumnKind, literal, quoted
+from dawnline.core.tasks.compare.columns import ColumnKind, TableColumn, literal, quoted
 from dawnline.core.tasks.compare.conversions import Conversion
 from dawnline.core.tasks.compare.definition import Mode, RowsRule
 from dawnline.core.tasks.compare.differences import headings
+from dawnline.core.tasks.compare.formulas import Formula, Formulas
 from dawnline.core.tasks.compare.report import DuplicateKey, RowsResult
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
 from dawnline.core.tasks.compare.sides.side import RowsToMatch
@@ -70,10 +72,12 @@ class RowMatcher:
         self.source_rows = source + self._sides.equal
         self.target_rows = target + self._sides.equal
         self._find_differences()
+        # A FILTER for each column would need memory that grows with the square of their number.
+        column_counts = "".join(f", count(nullif(d{n}, false))" for n, _ in self._value_pairs)
         only_source, changed, unmatched_nulls, *by_column = scratch.row(
             f"""select count(*) filter (t is null), count(*) filter (s and t),
             count(*) filter (t is null and ({has_null}))
-            {"".join(f", count(*) filter (d{n})" for n, _ in self._value_pairs)} from {self._differences}"""
+            {column_counts} from {self._differences}"""
         )
         equal = self.source_rows - only_source - changed
         only_target = self.target_rows - changed - equal
@@ -129,9 +133,12 @@ class RowMatcher:
     def _side_subquery(self, role: str, key_filter: str) -> str:
         """Return one side's rows in a slice. After an outer join, `here` is NULL for a missing row."""
         keys = self._pairs[: self._layout.key_width]
-        values = (f"{_comparable_sql(pair, n, role)} as k{n}" for n, pair in enumerate(keys))
-        relation = getattr(self._sides, role)
-        return f"(select true as here, {', '.join(values)}, * from {relation} where {key_filter})"
+        values = self._formulas([_comparable(f"k{n}", pair, n, role) for n, pair in enumerate(keys)])
+        clauses = f"from {getattr(self._sides, role)} where {key_filter}"
+        return f"({values.query(['true as here', '*'], clauses)})"
+
+    def _formulas(self, formulas: list[Formula]) -> Formulas:
+        return Formulas(formulas, rows=max(self.source_rows, self.target_rows) - self._sides.equal)
 
     def _same_key(self, one: str, other: str) -> str:
         return " and ".join(f"{one}.{key} is not distinct from {other}.{key}" for key in self._keys)
@@ -153,16 +160,15 @@ class RowMatcher:
                 f"(select x.* from {side} x anti join {self._duplicates} d on {self._same_key('x', 'd')})"
                 for side in (source, target)
             )
-        differs = {n: _differs(pair, f"s.c{n}", f"t.c{n}") for n, pair in self._value_pairs}
+        differs = self._formulas([_difference(f"d{n}", pair, n) for n, pair in self._value_pairs])
         columns = [
             "s.here as s, t.here as t",
             *(f"if(s.here, s.{key}, t.{key}) as {key}" for key in self._keys),
             *(f"s.c{n} as s{n}, t.c{n} as t{n}" for n in range(len(self._pairs))),
-            *(f"if(s.here and t.here, {test}, false) as d{n}" for n, test in differs.items()),
         ]
         join = f"{'left' if self._contained else 'full'} join {target} t on {self._same_key('s', 't')}"
-        wanted = " or ".join(["s.here is null or t.here is null", *differs.values()])
-        return f"select {', '.join(columns)} from {source} s {join} where {wanted}"
+        wanted = " or ".join(["s.here is null or t.here is null", *differs.conditions()])
+        return differs.query(columns, f"from {source} s {join} where {wanted}", only_if="s.here and t.here")
 
     def _unpaired_duplicates(self, key_filter: str) -> str:
         """Return a query for the rows with a duplicate key that have no equal row on the other side."""
@@ -172,11 +178,11 @@ class RowMatcher:
                 f"true as {role[0]}",
                 *(f"x.{key}" for key in self._keys),
                 *(f"c{n} as {role[0]}{n}" for n in range(len(self._pairs))),
-                *(f"{_comparable_sql(pair, n, role)} as f{n}" for n, pair in self._value_pairs),
             ]
+            common = self._formulas([_comparable(f"f{n}", pair, n, role) for n, pair in self._value_pairs])
             with_duplicate_key = f"semi join {self._duplicates} d on {self._same_key('x', 'd')}"
             subquery = self._side_subquery(role, key_filter)
-            sides.append(f"select {', '.join(columns)} from {subquery} x {with_duplicate_key}")
+            sides.append(common.query(columns, f"from {subquery} x {with_duplicate_key}"))
         values = [f"f{n}" for n, _ in self._value_pairs]
         same_values = f"partition by {', '.join([*self._keys, *values])}"
         # Each group of equal rows is numbered, the source's rows first. With 3 in the source and 1 in the
@@ -242,10 +248,9 @@ class RowMatcher:
 
     def _write(self, file: Path) -> None:
         """Write the differing rows to a Parquet file, in the form that differences.py describes."""
-        shown = [
-            (Conversion(f"s{n}", pair.source, "").shown(), Conversion(f"t{n}", pair.target, "").shown())
-            for n, pair in enumerate(self._pairs)
-        ]
+        shown = [(f"shown_s{n}", f"shown_t{n}") for n in range(len(self._pairs))]
+        texts = [_shown(f"s{n}", pair.source) for n, pair in enumerate(self._pairs)]
+        texts += [_shown(f"t{n}", pair.target) for n, pair in enumerate(self._pairs)]
         names = [pair.source.name for pair in self._pairs]
         changed = ", ".join(f"if(d{n}, {literal(names[n])}, null)" for n, _ in self._value_pairs)
         cells = [
@@ -259,8 +264,9 @@ class RowMatcher:
             f"{cell} as {quoted(title or ' ')}" for cell, title in zip(cells, titles, strict=True)
         )
         order = ", ".join(f"x.{key}" for key in [*self._keys, "s"])
+        rows = self._formulas(texts).query(["*"], f"from (from {self._differences} x order by {order})")
         self._scratch.run(
-            f"""copy (select {select} from (from {self._differences} x order by {order}))
+            f"""copy (select {select} from ({rows}))
             to {literal(str(file))} (format parquet, preserve_order true,
             row_group_size {max(2048, _CELLS_IN_GROUP // len(cells))})"""
         )
@@ -274,15 +280,31 @@ class RowMatcher:
         return [DuplicateKey(*row) for row in found]
 
 
-def _comparable_sql(pair: ColumnPair, position: int, role: str) -> str:
-    """Return SQL for one side's column at this position, in the type that both sides share."""
-    values = pair.comparable(f"c{position}", f"c{position}")
-    return values.source if role == "source" else values.target
+def _shown(value: str, column: TableColumn) -> Formula:
+    """Return the formula for the text that a report shows for a value."""
+    return Formula(f"shown_{value}", lambda sql: Conversion(sql, column, "").shown(), [value], [column.type])
 
 
-def _differs(pair: ColumnPair, source: str, target: str) -> str:
+def _comparable(name: str, pair: ColumnPair, position: int, role: str) -> Formula:
+    """Return the formula for one side's column at this position, in the type that both sides share."""
+
+    def write(value: str, column_name: str) -> str:
+        values = pair.comparable(value, value, column_name, column_name)
+        return values.source if role == "source" else values.target
+
+    column = getattr(pair, role)
+    return Formula(name, write, [f"c{position}", literal(column.name)], [column.type])
+
+
+def _difference(name: str, pair: ColumnPair, position: int) -> Formula:
+    """Return the formula that tells whether the column at this position differs in a joined row."""
+    inputs = [f"s.c{position}", f"t.c{position}", literal(pair.source.name), literal(pair.target.name)]
+    return Formula(name, partial(_differs, pair), inputs, [pair.source.type, pair.target.type])
+
+
+def _differs(pair: ColumnPair, source: str, target: str, source_name: str, target_name: str) -> str:
     """Return SQL that tells whether two values differ."""
-    comparable = pair.comparable(source, target)
+    comparable = pair.comparable(source, target, source_name, target_name)
     test = f"({comparable.source}) is distinct from ({comparable.target})"
     has_text = pair.source.is_text or pair.target.is_text
     if has_text and ColumnKind.JSON in (pair.source.kind, pair.target.kind):

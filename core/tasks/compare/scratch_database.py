@@ -23,6 +23,9 @@ _MEMORY = "550MB"  # With Python, the drivers and their batches, the process the
 _MOST_THREADS = 4  # Each thread needs its own share of that memory.
 _BATCH_ROWS = 10_000
 _LONGEST_LINE = 32_000_000  # bytes, in a CSV
+_MANY_COLUMNS = 100
+# The time that these steps of DuckDB's optimizer take grows with the square of the number of columns.
+_SLOW_OPTIMIZERS = "common_subexpressions,projection_placement"
 
 
 def open_duckdb(settings: dict[str, Any]) -> duckdb.DuckDBPyConnection:
@@ -69,6 +72,11 @@ class ScratchDatabase:
         )
         self._root = root
         self.run(f"set global TimeZone = {literal(zone)}; set global Calendar = 'gregorian'; {MACROS}")
+
+    def prepare_for_columns(self, columns: int) -> None:
+        """Keep queries quick to plan if a side has very many columns."""
+        if columns >= _MANY_COLUMNS:
+            self.run(f"set global disabled_optimizers = '{_SLOW_OPTIMIZERS}'")
 
     def new_name(self) -> str:
         """Return an unused name for a table or a view."""
