@@ -49,6 +49,8 @@ class Connector(Generic[TypedSettings]):
     is_object_store: ClassVar[bool] = False  # A check's path on it is a key, with no scheme or bucket.
     has_home_folder: ClassVar[bool] = False  # In a check's path on it, a leading `~` is expanded.
     runs_on_server: ClassVar[bool] = False  # Its statements can keep running after our process has died.
+    # Set this if importing its session's module starts no thread. A warm process then imports it in advance.
+    is_fork_safe: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -127,6 +129,13 @@ class Connector(Generic[TypedSettings]):
         except SettingError as error:
             raise DatabaseError(str(error)) from None
         return connect(settings, root)
+
+    def import_driver(self) -> None:
+        """In a warm process, import what a session needs. A task reports a missing driver, not this call."""
+        if self.is_fork_safe and self.session_path and self.dialect_path:
+            with suppress(RefusedError):
+                self._load(self.dialect_path)
+                self._load(self.session_path)
 
     def open_prober(self, resolved: Mapping[str, str], root: Path, seconds: float) -> Prober:
         """Connect for checks. `seconds` is the time limit of one probe."""

@@ -21,6 +21,22 @@ class SourceText(NamedTuple):
     text: str
 
 
+class WarmStart(NamedTuple):
+    """Says how a task can start as a fork of a warm process, which has already imported its code.
+
+    The warm process imports `module`, and calls its `prepare(*arguments)`, which must start no thread. Each
+    attempt then calls `main(scratch)` in a process of its own, and exits with the code that it returns. If
+    the module has `public_exit_code(code)`, the wrapper passes the code of any end through that function.
+    """
+
+    module: str
+    arguments: tuple[str, ...] = ()  # They appear on a command line, so they must hold no secret.
+    idle_seconds: float = 10  # The warm process ends after this long without a new attempt.
+
+    def __str__(self) -> str:
+        return " ".join((self.module, *self.arguments))
+
+
 class TaskKind(ABC, Generic[Definition]):
     """Describes one sort of task, and makes the script that runs it.
 
@@ -67,6 +83,13 @@ class TaskKind(ABC, Generic[Definition]):
         The script runs with `environment`. This method may write the file `scratch`, which lasts as long
         as the attempt. It raises DawnlineError if the attempt cannot start.
         """
+
+    def warm_start(self, task: Definition, job: Job) -> WarmStart | None:
+        """Return a quicker way to do exactly what `script` does, if there is one.
+
+        It is called after `script`. The script is still used whenever a fork is not possible.
+        """
+        return None
 
     def facts(self, task: Definition) -> list[tuple[str, str]]:
         """Return labels and values for a details screen. A blank label continues the line above."""

@@ -13,7 +13,7 @@ from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.expressions import RESULT_PREFIX
 from dawnline.core.common.limits import PROCESS_VALUE_BYTES
 from dawnline.core.common.outside_data import has_data
-from dawnline.core.interfaces.task_kind import task_kind
+from dawnline.core.interfaces.task_kind import WarmStart, task_kind
 from dawnline.core.model.job import Job
 from dawnline.core.scheduling.parameters import environment_values
 from dawnline.core.tasks.result_file import ResultFile
@@ -26,6 +26,7 @@ class Command:
     script: str
     arguments: tuple[str, ...]
     environment: dict[str, str]
+    warm_start: WarmStart | None = None
 
 
 def command_for(job: Job, scratch: Path) -> Command:
@@ -45,15 +46,17 @@ def command_for(job: Job, scratch: Path) -> Command:
     if job.settings.environment:  # A task that calls `dawnline` must stay in its environment.
         environment[ENVIRONMENT_VARIABLE] = job.settings.environment
     _check_value_sizes(environment)
+    kind = task_kind(node.kind)
     try:
-        script = task_kind(node.kind).script(node.task, job, scratch, ChainMap(environment, os.environ))
+        script = kind.script(node.task, job, scratch, ChainMap(environment, os.environ))
+        warm_start = kind.warm_start(node.task, job)
     except DawnlineError:
         raise
     except OSError as error:
         raise DawnlineError(f"cannot write {scratch}: {error.strerror}") from error
     except Exception as error:  # A mistake in another package's kind must not stop the engine.
         raise DawnlineError(f"the task kind {node.kind!r} failed with {type(error).__name__}") from error
-    return Command(script, tuple(values[name] for name in node.params), environment)
+    return Command(script, tuple(values[name] for name in node.params), environment, warm_start)
 
 
 def _check_value_sizes(environment: Mapping[str, str]) -> None:

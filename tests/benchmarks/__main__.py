@@ -8,6 +8,7 @@ from pathlib import Path
 
 BENCHMARKS = (
     "dispatch",
+    "sql_tasks",
     "loops",
     "idle",
     "scale",

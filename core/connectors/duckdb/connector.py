@@ -19,6 +19,7 @@ class DuckDbConnector(Connector[DatabaseFileSettings]):
     compare_side_path = f"{__package__}.compare_side:SIDE"
     read_only_session_path = f"{__package__}.session:connect_read_only"
     checks = ("table", "sql")
+    is_fork_safe = True
 
     def locked_file(self, stored: Mapping[str, str]) -> str | None:
         return None if stored["path"] == IN_MEMORY else stored["path"]

@@ -34,6 +34,7 @@ class MySqlConnector(Connector[MySqlSettings]):
     dialect_path = f"{__package__}.dialect:DIALECT"
     compare_side_path = f"{__package__}.compare_side:SIDE"
     checks = ("table", "sql")
+    is_fork_safe = True
     runs_on_server = True
 
     def default_schema(self, stored: Mapping[str, str]) -> str | None:

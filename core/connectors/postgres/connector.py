@@ -38,6 +38,7 @@ class PostgresConnector(Connector[PostgresSettings]):
     dialect_path = f"{__package__}.dialect:DIALECT"
     compare_side_path = f"{__package__}.compare_side:SIDE"
     checks = ("table", "sql")
+    is_fork_safe = True
     runs_on_server = True
 
     def certificate_warning(self, url: str) -> str | None:

@@ -18,6 +18,7 @@ class SqliteConnector(Connector[DatabaseFileSettings]):
     dialect_path = f"{__package__}.dialect:DIALECT"
     compare_side_path = f"{__package__}.compare_side:SIDE"
     checks = ("table", "sql")
+    is_fork_safe = True
 
     def target(self, settings: Mapping[str, str], root: Path) -> object:
         return file_target(settings["path"], root)

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 
 from dawnline.core.executors.local.log_files import make_folder
 
+UNCLAIMED = 125  # the exit code of a wrapper that did not get its claim
+
 
 @dataclass(frozen=True, slots=True)
 class Claim:
@@ -48,6 +50,28 @@ def read_claim(path: str) -> Claim | None:
         elif word == b"exit" and number.isdigit():
             exit_code = int(number)
     return Claim(pid, exit_code, stopped, written, pipe)
+
+
+def create_claim(path: str, pipe: int) -> bool:
+    """Claim an attempt for this process. Return False if the claim exists, or cannot be written."""
+    try:
+        _append(path, b"pid %d\npipe %d\n" % (os.getpid(), pipe), os.O_CREAT | os.O_EXCL)
+    except OSError:
+        return False
+    return True
+
+
+def record_exit(path: str, code: int) -> None:
+    with suppress(OSError):
+        _append(path, b"exit %d\n" % code, os.O_CREAT)
+
+
+def _append(path: str, lines: bytes, flags: int) -> None:
+    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | flags, 0o666)
+    try:
+        os.write(descriptor, lines)
+    finally:
+        os.close(descriptor)
 
 
 def record_stop(path: str) -> None:

@@ -2,6 +2,7 @@
 
 Each task runs under a wrapper (wrapper.py), which records its pid and exit code in a claim file (claim.py).
 The executor waits on a pidfd: a Linux file descriptor that becomes readable when the wrapper ends.
+A wrapper that is a fork of a warm process (warm/) has a channel instead, which is closed when it ends.
 """
 
 import errno
@@ -19,13 +20,21 @@ from pathlib import Path
 from dawnline.core.common.clock import Clock
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.identity import boot_id, process_start_id
-from dawnline.core.executors.local.claim import Claim, block_claim, mark_void, read_claim, record_stop
+from dawnline.core.executors.local.claim import (
+    UNCLAIMED,
+    Claim,
+    block_claim,
+    mark_void,
+    read_claim,
+    record_stop,
+)
 from dawnline.core.executors.local.disk_check import DiskCheck
 from dawnline.core.executors.local.log_files import make_folder, open_log
-from dawnline.core.executors.local.log_writer import LogWriterClient
+from dawnline.core.executors.local.log_writer import LogWriterClient, TaskOutput
 from dawnline.core.executors.local.process_killer import ProcessKiller
 from dawnline.core.executors.local.process_table import ProcessTable, belongs_to_another_project, is_wrapper
-from dawnline.core.executors.local.wrapper import UNCLAIMED, Spawner
+from dawnline.core.executors.local.warm.client import WarmProcesses, WrapperChannel
+from dawnline.core.executors.local.wrapper import Spawner
 from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.instance import Outcome
@@ -33,7 +42,7 @@ from dawnline.core.model.job import Job
 from dawnline.core.model.states import State
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.reserve import DiskReserve
-from dawnline.core.tasks.command import command_for
+from dawnline.core.tasks.command import Command, command_for
 from dawnline.core.tasks.result_file import ResultFile
 from dawnline.core.tasks.result_secrets import secret_of_job_in
 from dawnline.core.tasks.server_work import ServerWorkRecord
@@ -57,7 +66,8 @@ class _WatchedAttempt:
     pid: int | None = None  # the wrapper's pid, once the wrapper has been seen alive
     alive: bool = False  # whether the wrapper is alive
     child: bool = False  # whether this process started the wrapper
-    pidfd: int | None = None
+    pidfd: int | None = None  # its pidfd, or the descriptor of its channel
+    channel: WrapperChannel | None = None  # set while a wrapper from a warm process is being watched
     killer: ProcessKiller | None = None  # set once its processes are being ended
     vanished: bool = False  # The wrapper ended without an exit code, before anyone stopped it.
 
@@ -73,6 +83,7 @@ class LocalExecutor:
         self._clock = clock
         self._grace = grace
         self._spawner = Spawner(folder.root.absolute())
+        self._warm_processes = WarmProcesses(folder.root.absolute())
         # The suffix is random, or an engine that loses a claim would rewrite the winner's scratch file.
         self._scratch_suffix = f".{os.urandom(4).hex()}.job"
         self._watched: dict[int, _WatchedAttempt] = {}
@@ -167,6 +178,7 @@ class LocalExecutor:
             if watched.child and watched.alive:  # Otherwise it stays a zombie until this process ends.
                 threading.Thread(target=_reap, args=(watched.pid,), daemon=True).start()
         self._watched.clear()
+        self._warm_processes.close()
         self._log_writer.close()
 
     def _never_ran(self, watched: _WatchedAttempt) -> bool:
@@ -191,7 +203,7 @@ class LocalExecutor:
         self._watched[attempt.instance] = watched
         return watched
 
-    def _spawn(self, watched: _WatchedAttempt, job: Job) -> None:
+    def _spawn(self, watched: _WatchedAttempt, job: Job, *, may_fork: bool = True) -> None:
         log = None
         watched.shared = job.settings.state_group is not None
         watched.scratch = watched.claim + self._scratch_suffix
@@ -202,6 +214,8 @@ class LocalExecutor:
             log = self._open_log(watched)
             command = command_for(job, Path(watched.scratch))
             with closing(self._log_writer.connect(watched.log, log, job.node.max_log)) as output:
+                if may_fork and self._fork(watched, command, output):
+                    return
                 pid = self._spawner.spawn(job.node.name, command, watched.claim, watched.marker, output)
         except (DawnlineError, OSError, ValueError) as error:
             if not block_claim(watched.claim):
@@ -222,6 +236,22 @@ class LocalExecutor:
         finally:
             if log is not None:
                 os.close(log)
+
+    def _fork(self, watched: _WatchedAttempt, command: Command, output: TaskOutput) -> bool:
+        """Hand the attempt to a warm process, and watch its channel. Return whether that was possible."""
+        assert watched.scratch
+        if len(self._by_pidfd) >= self._most_pidfds:
+            return False
+        watched.channel = self._warm_processes.fork(
+            watched.job.node.name, command, watched.claim, watched.marker, watched.scratch, output
+        )
+        if watched.channel is None:
+            return False
+        watched.alive = True
+        watched.pidfd = watched.channel.fileno()
+        self._by_pidfd[watched.pidfd] = watched
+        self._poll.register(watched.pidfd, select.POLLHUP)
+        return True
 
     def _handle_failed_start(self, watched: _WatchedAttempt, reason: str, *, may_be_disk: bool) -> None:
         """Fail the attempt. But if the disk is the cause, let its instance wait for another attempt."""
@@ -260,8 +290,11 @@ class LocalExecutor:
         if watched.pidfd is not None:
             self._poll.unregister(watched.pidfd)
             del self._by_pidfd[watched.pidfd]
-            os.close(watched.pidfd)
-            watched.pidfd = None
+            if watched.channel:
+                watched.channel.close()
+            else:
+                os.close(watched.pidfd)
+            watched.pidfd = watched.channel = None
 
     def _attach_to_wrapper(self, watched: _WatchedAttempt) -> bool:
         """Watch a wrapper that another engine started. Return whether one is alive."""
@@ -281,12 +314,17 @@ class LocalExecutor:
         return watched.alive
 
     def _wrapper_ended(self, watched: _WatchedAttempt) -> None:
-        assert watched.pid
+        if watched.channel:
+            watched.pid = watched.channel.read_pid()
+            code = watched.channel.read_exit_code()
+        else:
+            code = _reap(watched.pid) if watched.pid and watched.child else None
         self._close_pidfd(watched)
         watched.alive = False
-        code = _reap(watched.pid) if watched.child else None
         may_be_killed = watched.killer and (code or watched.killer.signalled)
-        if code is None or code < 0 or may_be_killed:  # The exit code does not show how the task ended.
+        if watched.pid is None and not watched.killer:  # The warm process ended before it could fork.
+            self._spawn(watched, watched.job, may_fork=False)
+        elif code is None or code < 0 or may_be_killed:  # The exit code does not show how the task ended.
             self._reconcile(watched)
         elif code != UNCLAIMED or _holds_claim(watched):  # A task can exit with UNCLAIMED too.
             # After a pause, only the claim shows when the task really ended.
@@ -331,9 +369,15 @@ class LocalExecutor:
             return  # Writing in the claim now would change the time at which the task seems to have ended.
         record_stop(watched.claim)
         claim = read_claim(watched.claim)
-        if self._natural_outcome(claim) is None:
-            watched.killer = self._killer_for(watched, claim)
-            self._next_scan = 0
+        if self._natural_outcome(claim):
+            return
+        if watched.channel:
+            watched.pid = watched.channel.read_pid()
+            if watched.pid is None:  # It is not forked yet, and now it cannot get the claim. Do not wait.
+                self._close_pidfd(watched)
+                watched.alive = False
+        watched.killer = self._killer_for(watched, claim)
+        self._next_scan = 0
 
     def _killer_for(self, watched: _WatchedAttempt, claim: Claim | None) -> ProcessKiller:
         outputs = {os.path.realpath(watched.log)}

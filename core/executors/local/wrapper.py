@@ -7,11 +7,11 @@ import signal
 from collections.abc import Mapping
 from pathlib import Path
 
+from dawnline.core.executors.local.claim import UNCLAIMED
 from dawnline.core.executors.local.log_writer import TaskOutput
 from dawnline.core.tasks.command import Command
 
 MARKER = "DAWNLINE_MARKER"  # This variable holds the attempt's random id, so a kill can find its processes.
-UNCLAIMED = 125  # the exit code of a wrapper that did not get its claim
 
 # The wrapper's arguments are: $1 the claim, $2 the pipe's inode, $3 the log, $4 the project folder, $5 bash,
 # $6 the script, and then the script's arguments. Descriptor 3 is the reading end of the task's output pipe,

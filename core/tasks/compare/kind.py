@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from dawnline.core.interfaces.task_kind import TaskKind
+from dawnline.core.interfaces.task_kind import TaskKind, WarmStart
 from dawnline.core.model.job import Job
 from dawnline.core.tasks.compare.definition import CompareTask
 
@@ -28,6 +28,10 @@ class CompareKind(TaskKind[CompareTask]):
         from dawnline.core.tasks.compare.request import script_for
 
         return script_for(task, job, scratch, environment)
+
+    def warm_start(self, task: CompareTask, job: Job) -> WarmStart:
+        types = {job.settings.connections[name].type for name in task.connections}
+        return WarmStart("dawnline.core.tasks.compare.process", tuple(sorted(types)))
 
     def why_no_results(self, task: CompareTask) -> str:
         return "it is a comparison"

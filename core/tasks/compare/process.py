@@ -8,12 +8,13 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.tasks.compare.background_run import compare
-from dawnline.core.tasks.compare.crashes import COULD_NOT_COMPARE, DIFFERS, cause_of
+from dawnline.core.tasks.compare.crashes import COULD_NOT_COMPARE, DIFFERS, cause_of, cause_of_exit
 from dawnline.core.tasks.compare.parameters import ParameterResolver
 from dawnline.core.tasks.compare.progress import CompareProgress
 from dawnline.core.tasks.compare.report import DIFFERENCES_SUFFIX, REPORT_SUFFIX, CompareReport
-from dawnline.core.tasks.compare.request import CompareWork
+from dawnline.core.tasks.compare.request import CompareWork, json_adapter
 from dawnline.core.tasks.compare.summary import one_line_summary, summary_lines
 from dawnline.core.tasks.result_file import ResultFile
 from dawnline.core.tasks.server_work import ServerWorkRecord
@@ -49,6 +50,24 @@ def _save(report: CompareReport, log: Path) -> None:
             with file.open("rb") as written:
                 os.fsync(written.fileno())
     draft.replace(log.with_suffix(REPORT_SUFFIX))
+
+
+def prepare(*connection_types: str) -> None:
+    """Do once, in the warm process, what each comparison would otherwise repeat."""
+    json_adapter()
+    for name in connection_types:
+        CONNECTORS[name].import_driver()
+
+
+def public_exit_code(code: int) -> int:
+    """Return 0, 1 or 3, however the comparison's process has ended. Explain a crash in the log."""
+    if code in (0, COULD_NOT_COMPARE):
+        return code
+    if code == DIFFERS:
+        return 1
+    was_killed = code == 128 + signal.SIGKILL
+    print(f"could not compare: {cause_of_exit(-signal.SIGKILL if was_killed else code)}")
+    return COULD_NOT_COMPARE
 
 
 def main(scratch: Path) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -35,11 +36,17 @@ class CompareWork:
         return cls(task, connections, job.values, job.node.name, job.instance, job.node.timezone, job.log)
 
     def to_json(self) -> bytes:
-        return TypeAdapter(CompareWork).dump_json(self)
+        return json_adapter().dump_json(self)
 
     @classmethod
     def from_json(cls, text: bytes) -> "CompareWork":
-        return TypeAdapter(cls).validate_json(text)
+        return json_adapter().validate_json(text)
+
+
+@cache
+def json_adapter() -> TypeAdapter[CompareWork]:
+    """Return the converter between a CompareWork and JSON. Building it takes longer than using it."""
+    return TypeAdapter(CompareWork)
 
 
 def comparison_of(job: Job) -> CompareTask:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from dawnline.core.interfaces.task_kind import SourceText, TaskKind
+from dawnline.core.interfaces.task_kind import SourceText, TaskKind, WarmStart
 from dawnline.core.model.job import Job
 from dawnline.core.tasks.sql.definition import SqlTask
 
@@ -28,6 +28,10 @@ class SqlKind(TaskKind[SqlTask]):
         from dawnline.core.tasks.sql.script import script_for
 
         return script_for(task, job, scratch, environment)
+
+    def warm_start(self, task: SqlTask, job: Job) -> WarmStart:
+        connection = job.settings.connections[task.connection]
+        return WarmStart("dawnline.core.tasks.sql.process", (connection.type,))
 
     def source_text(self, task: SqlTask) -> SourceText:
         return SourceText(task.file or "SQL", task.text)

@@ -19,6 +19,7 @@ from dawnline.core.common.masking import Mask, secrets_in
 from dawnline.core.config.inline_secrets import Secrets
 from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.session import BusyError, DatabaseError, ServerSession, Session, StatementResult
+from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.data_values import UnsafeDataError
 from dawnline.core.sql.parameters import fill_sql, shown_sql
 from dawnline.core.sql.read_only import only_reads
@@ -216,6 +217,23 @@ def _excerpt(statement: Statement, filled: str, line: int | None) -> str:
     if line is None or line > len(lines) or len(lines) != filled.count("\n") + 1:
         return ""
     return f"\n  line {statement.line + line - 1}: {lines[line - 1].strip()}"
+
+
+def prepare(connection_type: str) -> None:
+    """Do once, in the warm process, what each task would otherwise repeat."""
+    connector = CONNECTORS[connection_type]
+    connector.import_driver()
+    if connector.is_fork_safe:
+        _compile_patterns(connector.dialect)
+
+
+def _compile_patterns(dialect: SqlDialect) -> None:
+    """Handle a small script, because a dialect's patterns are compiled when they are first used."""
+    values = {"name": "text"}
+    for statement in split("select '${name}' -- comment", dialect):
+        fill_sql(statement.text, values, dialect)
+        shown_sql(statement.code, values, dialect)
+        only_reads(statement.text, dialect)
 
 
 def main(scratch: Path) -> int:
