@@ -51,6 +51,8 @@ class Connector(Generic[TypedSettings]):
     runs_on_server: ClassVar[bool] = False  # Its statements can keep running after our process has died.
     # Set this if importing its session's module starts no thread. A warm process then imports it in advance.
     is_fork_safe: ClassVar[bool] = False
+    # A function that a warm process then calls, for set-up that the driver does once in each process.
+    warm_up_path: ClassVar[str | None] = None
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -130,12 +132,15 @@ class Connector(Generic[TypedSettings]):
             raise DatabaseError(str(error)) from None
         return connect(settings, root)
 
-    def import_driver(self) -> None:
-        """In a warm process, import what a session needs. A task reports a missing driver, not this call."""
+    def warm_up(self) -> None:
+        """In a warm process, load what a session needs. A task reports a missing driver, not this call."""
         if self.is_fork_safe and self.session_path and self.dialect_path:
-            with suppress(RefusedError):
+            with suppress(RefusedError, SettingError):
                 self._load(self.dialect_path)
                 self._load(self.session_path)
+                if self.warm_up_path:
+                    self._load(self.warm_up_path)()
+                self.parse_settings({})  # The first call inspects the class of the settings.
 
     def open_prober(self, resolved: Mapping[str, str], root: Path, seconds: float) -> Prober:
         """Connect for checks. `seconds` is the time limit of one probe."""

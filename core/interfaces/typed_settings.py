@@ -7,6 +7,7 @@ would slow down the start of every task.
 
 import inspect
 from collections.abc import Mapping
+from functools import cache
 from typing import TypeVar, get_args
 
 from dawnline.core.common.errors import UsageError
@@ -26,12 +27,17 @@ def typed_settings(settings_class: type[Typed], resolved: Mapping[str, str]) -> 
     A field is a `str`, an `int` or a `bool`, and may also be None.
     """
     values = {}
-    for key, parameter in inspect.signature(settings_class, eval_str=True).parameters.items():
+    for key, parameter in _fields_of(settings_class).items():
         if key in resolved:
             values[key] = _convert(key, resolved[key], parameter.annotation)
         elif parameter.default is parameter.empty:
             raise SettingError(f"the connection has no {key!r}")
     return settings_class(**values)
+
+
+@cache
+def _fields_of(settings_class: type) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(settings_class, eval_str=True).parameters
 
 
 def _convert(key: str, text: str, annotation: object) -> str | int | bool:

@@ -1,7 +1,7 @@
 """Kills real engines at random moments in a running graph: `python -m tests.faults.chaos [KILLS [SEED]]`.
 
-The graph has loops, and triggers arrive meanwhile. The seed fixes the graph, the victims and the delays.
-Where a kill lands is still up to the machine.
+The graph has loops and SQL tasks. Meanwhile triggers arrive, and warm processes are killed too.
+The seed fixes the graph, the victims and the delays. Where a kill lands is still up to the machine.
 """
 
 import json
@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import duckdb
 import psutil
 
 from tests.commands import PAST, Shell, wait_until
@@ -36,6 +37,16 @@ _PYTHON = """import os
 for word in ("start", "end"):
     with open("journal", "a") as journal:
         journal.write(f"{word} {os.environ['DAWNLINE_NODE']} {os.environ['DAWNLINE_ATTEMPT']}\\n")
+"""
+# SQL cannot append to the journal. Its lines go to a table, each with the journal's size at that moment.
+_SQL_NOTE = (
+    "insert into journal select '{0} ${{env:DAWNLINE_NODE}} ${{env:DAWNLINE_ATTEMPT}}', size"
+    " from read_blob('journal');"
+)
+_SQL = f"{_SQL_NOTE.format('start')} {_SQL_NOTE.format('end')}"
+_SETTINGS = f"""
+pools: {{default: {SLOTS}}}
+connections: {{dw: {{type: duckdb, path: dw.duckdb}}}}
 """
 
 
@@ -65,8 +76,10 @@ def random_graph(dice, size):
                 ({"python": "task.py"}, [0]),
                 ({**retried, "retry_delay": "0s"}, [9, 0]),
                 ({"shell": f"{script}; exit 7"}, [7]),
+                ({"sql": _sql_keys(_SQL)}, [0]),
+                ({"sql": _sql_keys(f"{_SQL} select error('no')"), "retries": 1, "retry_delay": "0s"}, [1, 1]),
             ],
-            [88, 2, 5, 5],
+            [78, 2, 5, 4, 10, 1],
         )[0]
         items = ()
         if "shell" in keys and (dice.random() < 0.06 or number == 3):
@@ -82,6 +95,10 @@ def random_graph(dice, size):
         if codes[-1] == 0:
             fertile.append(f"n{number}")
     return graph
+
+
+def _sql_keys(text):
+    return {"connection": "dw", "text": f"--@exclude_output=journal\n{text}"}
 
 
 def _triggered_tasks(call):
@@ -110,10 +127,14 @@ class Night:
             for name, task in self._graph.items()
         }
         nodes |= _hook_nodes()
-        write_project(root, json.dumps(nodes), f"pools: {{default: {SLOTS}}}", {"task.py": _PYTHON})
+        write_project(root, json.dumps(nodes), _SETTINGS, {"task.py": _PYTHON})
+        with duckdb.connect(root / "dw.duckdb") as database:
+            database.execute("create table journal (line text, position integer)")
         self._root, self._shell, self._journal = root, Shell(root), root / "journal"
         self._journal.touch()
-        self._lines = _journal_of(self._graph).total()
+        self._lines = _journal_of(
+            {name: task for name, task in self._graph.items() if "sql" not in task.keys}
+        ).total()
         self._environment = {**os.environ, _WITNESS: str(root), "CHAOS_TOKEN": TOKEN}
         self._callers = Callers(self._shell, random.Random(dice.random()), self._environment)
         self._start_up = 0.0
@@ -129,6 +150,8 @@ class Night:
         dice, is_first = self._dice, not self._start_up  # only `run` asks for a past day
         command = "run" if is_first or dice.random() < 0.25 else "serve"
         early, share = dice.random() < 0.15 and not is_first, dice.random()
+        is_patient = dice.random() < 0.25  # This engine lives until its warm process has forked.
+        kills_warm = dice.random() < 0.5
         began, before = time.monotonic(), self._starts()
         engine = self._start(command)
         if not is_first and dice.random() < 0.4:
@@ -142,13 +165,16 @@ class Night:
             self._start_up = time.monotonic() - began
             if command == "serve":
                 self._callers.start_posting(engine)
-            time.sleep(share * 0.08)
+            time.sleep(share * (0.8 if is_patient else 0.08))
+        warm_kills = self._kill_warm_processes(engine) if kills_warm else []
+        if warm_kills and is_patient:
+            time.sleep(share * 0.1)  # The engine notices, and starts their attempts in another way.
         calls = self._callers.kill_during_calls(engine)
         if engine.wait() != -9:
             assert self.is_over, engine.output.read_text()
             return []
         moment = "while dispatching" if self._starts() > before else "before its first start"
-        return ["kills", f"of {command}", moment, *calls, *self._aftermath()]
+        return ["kills", f"of {command}", moment, *calls, *warm_kills, *self._aftermath()]
 
     def finish(self):
         """Returns how many attempts and calls it has checked."""
@@ -176,6 +202,17 @@ class Night:
         engine = self._shell.start(command, *arguments, env=self._environment)
         self._outputs.append(engine.output)
         return engine
+
+    def _kill_warm_processes(self, engine):
+        found = set()
+        with suppress(psutil.NoSuchProcess):
+            for child in psutil.Process(engine.pid).children():
+                if "warm.process" in " ".join(child.cmdline()):
+                    found.add("with its warm process")
+                    if child.children():
+                        found.add("with its warm process, while a fork of it ran")
+                    child.kill()
+        return found
 
     def _finish_triggered_runs(self):
         """Return the number of each stored run, by its key. `run` may have left such runs unfinished."""
@@ -223,9 +260,19 @@ class Night:
                 found.add("with a task running")
         return found
 
+    def _journal_lines(self):
+        """Return the lines of the file, with those of the SQL tasks in their places."""
+        with duckdb.connect(self._root / "dw.duckdb") as database:
+            placed = database.execute("select position, line from journal order by rowid").fetchall()
+        position = 0
+        for line in self._journal.read_text().splitlines(keepends=True):
+            placed.append((position, line))
+            position += len(line)
+        return [line for _, line in sorted(placed, key=lambda each: each[0])]
+
     def _check_journal(self, tasks):
         """What the tasks themselves wrote, in the order in which they did."""
-        lines = [tuple(line.split()) for line in self._journal.read_text().splitlines()]
+        lines = [tuple(line.split()) for line in self._journal_lines()]
         wanted = _journal_of(tasks)
         assert not Counter(lines) - wanted, f"run twice: {Counter(lines) - wanted}"
         assert not wanted - Counter(lines), f"never run: {wanted - Counter(lines)}"

@@ -20,6 +20,7 @@ class DuckDbConnector(Connector[DatabaseFileSettings]):
     read_only_session_path = f"{__package__}.session:connect_read_only"
     checks = ("table", "sql")
     is_fork_safe = True
+    warm_up_path = f"{__package__}.session:warm_up"
 
     def locked_file(self, stored: Mapping[str, str]) -> str | None:
         return None if stored["path"] == IN_MEMORY else stored["path"]

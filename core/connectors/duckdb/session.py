@@ -84,6 +84,12 @@ def open_file(file: str, *, read_only: bool) -> DuckDbSession:
     return DuckDbSession(connection)
 
 
+def warm_up() -> None:
+    """Use a database in memory once, because DuckDB sets up some of its tables at its first use."""
+    with duckdb.connect(config={"threads": 1}) as connection:
+        connection.execute("create table example as select 1")
+
+
 def _database_error(error: duckdb.Error) -> DatabaseError:
     message = str(error)
     if isinstance(error, duckdb.IOException) and "Conflicting lock is held" in message:

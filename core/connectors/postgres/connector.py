@@ -39,6 +39,7 @@ class PostgresConnector(Connector[PostgresSettings]):
     compare_side_path = f"{__package__}.compare_side:SIDE"
     checks = ("table", "sql")
     is_fork_safe = True
+    warm_up_path = f"{__package__}.session:warm_up"
     runs_on_server = True
 
     def certificate_warning(self, url: str) -> str | None:

@@ -191,6 +191,17 @@ def connect_with(libpq_options: Mapping[str, str]) -> PostgresSession:
     return PostgresSession(connection, backend)
 
 
+def warm_up() -> None:
+    """Make libpq load OpenSSL's algorithms, as a login does. The address is invalid, so nothing is contacted.
+
+    OpenSSL notices a fork, and then seeds its random numbers again.
+    """
+    with suppress(psycopg.Error):
+        unconnected = psycopg.pq.PGconn.connect_start(b"invalid")
+        unconnected.encrypt_password(b"", b"", b"scram-sha-256")
+        unconnected.finish()
+
+
 def _error_class(report: Diagnostic) -> type[DatabaseError]:
     if report.sqlstate is None:  # The error comes from the client library, and not from the server.
         return NoAnswerError

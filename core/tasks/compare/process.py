@@ -56,7 +56,7 @@ def prepare(*connection_types: str) -> None:
     """Do once, in the warm process, what each comparison would otherwise repeat."""
     json_adapter()
     for name in connection_types:
-        CONNECTORS[name].import_driver()
+        CONNECTORS[name].warm_up()
 
 
 def public_exit_code(code: int) -> int:

@@ -222,7 +222,7 @@ def _excerpt(statement: Statement, filled: str, line: int | None) -> str:
 def prepare(connection_type: str) -> None:
     """Do once, in the warm process, what each task would otherwise repeat."""
     connector = CONNECTORS[connection_type]
-    connector.import_driver()
+    connector.warm_up()
     if connector.is_fork_safe:
         _compile_patterns(connector.dialect)
 

@@ -11,7 +11,7 @@ import select
 import signal
 import socket
 import sys
-import threading
+import time
 from contextlib import suppress
 from importlib import import_module
 
@@ -19,6 +19,8 @@ from dawnline.core.executors.local.warm.labels import ProcessLabels
 from dawnline.core.executors.local.warm.wrapper import AttemptDescriptors, ForkedWrapper
 
 HAS_THREADS = 70  # the exit code of a warm process that cannot fork safely
+_THREAD_CHECKS = 20
+_THREAD_CHECK_SECONDS = 0.01
 
 
 def main() -> None:
@@ -29,7 +31,7 @@ def main() -> None:
     os.close(os.pidfd_open(os.getpid()))  # A wrapper needs this call, which Linux has since version 5.3.
     module = import_module(module_name)
     module.prepare(*arguments)
-    if threading.active_count() > 1 or len(os.listdir("/proc/self/task")) > 1:
+    if _has_other_threads():
         os._exit(HAS_THREADS)  # A fork has only one thread, so it would wait forever for the others.
     # Without this, a collection in a fork would touch every object, and so copy all the memory.
     gc.freeze()
@@ -45,6 +47,15 @@ def main() -> None:
         for descriptor in descriptors:
             os.close(descriptor)
     os._exit(0)
+
+
+def _has_other_threads() -> bool:
+    """Look for a short while, because the system still lists a thread just after it has ended."""
+    for _ in range(_THREAD_CHECKS):
+        if len(os.listdir("/proc/self/task")) == 1:
+            return False
+        time.sleep(_THREAD_CHECK_SECONDS)
+    return True
 
 
 def _next_attempt(engine: socket.socket, idle_seconds: float) -> list[int]:
