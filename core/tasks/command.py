@@ -64,6 +64,8 @@ def _check_value_sizes(environment: Mapping[str, str]) -> None:
 
     `validate` checks this too, but it cannot know a `${env:NAME}` or a value that is given later.
     """
+    if sum(map(len, environment.values())) < PROCESS_VALUE_BYTES // 8:  # A character has at most 4 bytes.
+        return
     for name, value in environment.items():
         size = len(os.fsencode(value))
         most = PROCESS_VALUE_BYTES - len(f"{name}=")

@@ -40,8 +40,8 @@ class ResultFile:
 
     def __init__(self, attempt_file: str | os.PathLike[str]) -> None:
         """`attempt_file` is the attempt's claim or its scratch file. Both are named after its random id."""
-        folder, name = os.path.split(attempt_file)
-        self.path = os.path.join(folder, f"{name.partition('.')[0]}.result")
+        folder, slash, name = os.fspath(attempt_file).rpartition("/")
+        self.path = f"{folder}{slash}{name.partition('.')[0]}.result"
 
     def add(self, results: Mapping[str, Sequence[str]]) -> None:
         """Append results, whose values have no line breaks. Raise OSError if they cannot be written."""

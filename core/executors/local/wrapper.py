@@ -29,8 +29,8 @@ set +C; exec 4<&0 </dev/null
 exec 3<&-
 dawnline_run() {{
 cd "$4" || return; dawnline_bash=$5 dawnline_script=$6; shift 6
-exec "$dawnline_bash" -c -- "$dawnline_script" "$0" "$@" 4<&-; }}
-(dawnline_run "$@")
+"$dawnline_bash" -c -- "$dawnline_script" "$0" "$@" 4<&-; }}
+dawnline_run "$@"
 set -- "$1" $?
 exec >/dev/null 2>&1; echo >&4; read -r _ <&4; wait
 echo "exit $2" >>"$1"; exit $2"""
