@@ -21,7 +21,7 @@ from dawnline.core.model.job import Job
 from dawnline.core.model.states import UNSUCCESSFUL, State
 from dawnline.core.scheduling.conditions import awaited_by_cleanup, run_if_skip
 from dawnline.core.scheduling.dispatcher import Dispatcher
-from dawnline.core.scheduling.flow_values import CannotStartError, FlowValues
+from dawnline.core.scheduling.flow_values import CannotStartError, FlowValues, ResultsRead
 from dawnline.core.scheduling.loops import loop_outcome, repeats_chosen_items
 from dawnline.core.store import attempts, instances, items
 from dawnline.core.store.result_reader import ResultReader
@@ -53,6 +53,8 @@ class Flow:
         self._root = root
         self._on_save = on_save
         self._results = ResultReader()
+        # The values of each running loop's attempt, by the loop's key. They include the results that it read.
+        self._loop_values: dict[int, ResultsRead] = {}
 
     def end_loops_and_save(self, transaction: EngineTransaction) -> None:
         """Bring the store up to date with the attempts that have ended, before requests are applied."""
@@ -118,7 +120,7 @@ class Flow:
         if instance.dry_run:
             dispatcher.admit(key)
             return
-        values = self._values_of(transaction, instance, instance)
+        values = self._values_of(transaction, instance)
         reason = None
         if not upstream.was_named_in_trigger(instance):  # That one runs whatever its parents did.
             reason = run_if_skip(key, upstream, ancestors, id_of=transaction.catalog.id_of)
@@ -135,9 +137,13 @@ class Flow:
             listed = [item.item or "" for item in items.of_loop(transaction.connection, loop.key)]
         else:
             listed = values.loop_values()
+        if listed:
+            values.for_attempt()  # This reads the results now, so that all items get the same ones.
         loop.values = json.dumps(values.fixed)
+        self._loop_values[loop.key] = {**values.fixed, **values.results_read}
         self._dispatcher.begin_without_task(loop.key, transaction.now, items=len(listed))
         attempt = attempt_without_task(loop, transaction.catalog, transaction.now)
+        attempt = attempt._replace(values=json.dumps(self._loop_values[loop.key]))
         attempts.add(transaction.connection, [attempt])
         opened = open_items(transaction, loop, listed)
         self._scope.add_items(opened)
@@ -158,6 +164,7 @@ class Flow:
             attempt = attempt_without_task(loop, transaction.catalog, transaction.now)
             attempts.end(connection, [attempt._replace(state=state, finished=outcome.at, reason=reason)])
             self._dispatcher.end(loop.key, outcome)
+            self._loop_values.pop(loop.key, None)
             if loop.key not in self._scope:
                 self._dispatcher.drop(loop.key)
             _log.info("%s %s%s", transaction.catalog.id_of(loop.key), state, f": {reason}" if reason else "")
@@ -168,25 +175,38 @@ class Flow:
     ) -> tuple[Attempt, Job] | None:
         """Return the new attempt and its job. Return None if the instance fails because it cannot start."""
         catalog = transaction.catalog
-        reader = instance if instance.loop is None else self._dispatcher.instances[instance.loop]
-        flow_values = self._values_of(transaction, instance, reader)
+        flow_values = self._values_of(transaction, instance)
+        read_before = len(flow_values.results_read)
         try:
             values = flow_values.for_attempt()
         except CannotStartError as error:
             self._fail(transaction, instance, error)
             return None
+        if instance.loop is not None and len(flow_values.results_read) > read_before:
+            # A deploy has added a result since the loop began. The later items must get the same value.
+            loop = self._dispatcher.instances[instance.loop]
+            loop_values = json.dumps(flow_values.results_read)
+            attempts.set_values(transaction.connection, loop.key, loop.attempts, loop_values)
         instance.values = json.dumps(flow_values.fixed)
         self._dispatcher.changed[instance.key] = instance
         job = job_for(instance, catalog, self._root, values)
         stored_values = instance.values if values is flow_values.fixed else json.dumps(values)
         return attempt_for(instance, job, catalog, transaction.now, stored_values), job
 
-    def _values_of(self, transaction: EngineTransaction, instance: Instance, reader: Instance) -> FlowValues:
-        """`reader` is the instance whose parents give the results. For an item, that is its loop."""
+    def _values_of(self, transaction: EngineTransaction, instance: Instance) -> FlowValues:
+        """Prepare the instance's values. An item gets the results that its loop's attempt has read."""
         catalog = transaction.catalog
+        reader = instance
+        results_read = None
+        if instance.loop is not None:
+            reader = self._dispatcher.instances[instance.loop]
+            if reader.key not in self._loop_values:  # An earlier engine began the loop.
+                stored = attempts.of_instance(transaction.connection, reader.key)[-1].values
+                self._loop_values[reader.key] = json.loads(stored or "{}")
+            results_read = self._loop_values[reader.key]
         read_result = partial(self._results.all_values, transaction.connection, catalog, reader)
         node = catalog.nodes[instance.node_number]
-        return FlowValues(node, catalog.settings.variables, instance, read_result)
+        return FlowValues(node, catalog.settings.variables, instance, read_result, results_read)
 
     def _fail(self, transaction: EngineTransaction, instance: Instance, error: CannotStartError) -> None:
         """Record a failed attempt that has no process. It is not retried, as nothing would change."""

@@ -22,7 +22,9 @@ class Attempt(NamedTuple):
     reason: str | None = None
     worker: str | None = None  # in a shared database: the worker that has claimed it
     folder: str | None = None  # that worker's state folder
-    values: str | None = None  # its parameter values as JSON; None if an earlier release stored it
+    # Its parameter values and the results that it read, as JSON; None if an earlier release stored it.
+    # A loop has null for a result that was missing.
+    values: str | None = None
     result: str | None = None  # what the task returned, as JSON: a list of texts for each name
     executor: str | None = None  # the executor's type; None without a process, or from an earlier release
 

@@ -16,6 +16,8 @@ WHEN_SKIP_WORDS = ", but it runs only when that "  # These stand in the reason o
 
 # It returns the values of a reference, or None if its default applies. It may raise CannotStartError.
 ResultSource = Callable[[ResultReference], list[str] | None]
+# The results that have been read, by `value_name`. One is None if it was missing, so its default applies.
+ResultsRead = dict[str, str | None]
 
 
 class CannotStartError(DawnlineError):
@@ -26,8 +28,15 @@ class FlowValues:
     """Evaluates the expressions of one instance. Each method may raise CannotStartError."""
 
     def __init__(
-        self, node: Node, variables: Mapping[str, str], instance: Instance, read_result: ResultSource
+        self,
+        node: Node,
+        variables: Mapping[str, str],
+        instance: Instance,
+        read_result: ResultSource,
+        results_read: ResultsRead | None = None,
     ) -> None:
+        """A result in `results_read` is not read again. Each other result is added to it when it is read."""
+        self.results_read = {} if results_read is None else results_read
         self._node = node
         self._variables = variables
         self._instance = instance
@@ -86,14 +95,23 @@ class FlowValues:
         """Return the instance's values. Only the results that these expressions need are read."""
         results = {}
         for reference in results_needed(self._node, texts, self.fixed):
-            values = self._read_result(reference)
-            if values is not None and len(values) > 1:
-                raise CannotStartError(
-                    f"{reference} is a list of {len(values):,} values, but one value is needed here;"
-                    " only for_each takes a list"
-                )
-            if values:
-                results[reference.value_name] = mark_data(values[0])
+            name = reference.value_name
+            if name not in self.results_read:
+                self.results_read[name] = self._single_value(reference)
+            if (value := self.results_read[name]) is not None:
+                results[name] = value
             elif reference.default is None:
-                raise CannotStartError(f"{reference} has no value: the list is empty")
+                self._single_value(reference)  # This raises an error that says why it is missing.
+                raise CannotStartError(f"{reference} was missing when the loop began")
         return instance_values(self._node, self._variables, self._instance, results)
+
+    def _single_value(self, reference: ResultReference) -> str | None:
+        values = self._read_result(reference)
+        if values is not None and len(values) > 1:
+            raise CannotStartError(
+                f"{reference} is a list of {len(values):,} values, but one value is needed here;"
+                " only for_each takes a list"
+            )
+        if not values and reference.default is None:
+            raise CannotStartError(f"{reference} has no value: the list is empty")
+        return mark_data(values[0]) if values else None

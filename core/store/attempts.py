@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, func, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.states import ACTIVE, AttemptCause, State
@@ -41,10 +41,20 @@ def end(connection: Connection, attempts: Sequence[Attempt]) -> None:
     _END.run(connection, rows)
 
 
+def remove(connection: Connection, attempt: Attempt) -> None:
+    is_attempt = ATTEMPT.c.instance == attempt.instance, ATTEMPT.c.number == attempt.number
+    connection.execute(delete(ATTEMPT).where(*is_attempt))
+
+
 def fill_in_values(connection: Connection, key: int, values: str) -> None:
     """Store these parameter values on each of the instance's attempts that has no values yet."""
     without_values = ATTEMPT.c.instance == key, ATTEMPT.c["values"].is_(None)
     connection.execute(update(ATTEMPT).where(*without_values).values({"values": values}))
+
+
+def set_values(connection: Connection, key: int, number: int, values: str) -> None:
+    is_attempt = ATTEMPT.c.instance == key, ATTEMPT.c.number == number
+    connection.execute(update(ATTEMPT).where(*is_attempt).values({"values": values}))
 
 
 def of_instance(connection: Connection, key: int) -> list[Attempt]:

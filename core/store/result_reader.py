@@ -14,7 +14,7 @@ from dawnline.core.store.results import Results
 
 
 class ResultReader:
-    """Reads stored results. The items of a loop share what was read, until `forget` is called."""
+    """Reads stored results. It keeps what it has read, until `forget` is called."""
 
     def __init__(self) -> None:
         # The source instances and their results, by the reader's key and the source node's folded name.
@@ -30,11 +30,7 @@ class ResultReader:
         place = reader.key, fold(reference.node)
         if place not in self._read:
             sources = _sources(connection, catalog, reader, reference)
-            # An item does not wait for a parent that is rerun in mid-loop. It reads the parent's earlier
-            # results until the rerun has succeeded. The parents of a cleanup need not have ended at all.
-            is_cleanup = catalog.nodes[reader.node_number].run_if.is_cleanup
-            loop_began = reader.started if reader.is_running_loop and not is_cleanup else None
-            self._read[place] = sources, results.of_instances(connection, sources, loop_began)
+            self._read[place] = sources, results.of_instances(connection, sources)
         sources, found = self._read[place]
         if reference.name in found or reference.default is not None:
             return found.get(reference.name)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 
-from sqlalchemy import Connection, Select, and_, func, select
+from sqlalchemy import Connection, and_, select
 
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.states import FINISHED, AttemptCause, State
@@ -23,20 +23,14 @@ _HAS_REALLY_SUCCEEDED = and_(
 )
 
 
-def of_instances(
-    connection: Connection, found: Iterable[Instance], loop_began: float | None = None
-) -> Results:
+def of_instances(connection: Connection, found: Iterable[Instance]) -> Results:
     """Return the results of these instances as one list for each name, in the given order.
 
-    A skipped instance has none. A loop has those of its items. If the reader is a running loop, it gives
-    `loop_began`. It then gets each instance's last attempt that has succeeded, or had ended by that time.
+    A skipped instance has none. A loop has those of its items.
     """
-    with_results = [
-        each
-        for each in found
-        if each.attempts and not each.dry_run and (each.state in FINISHED or loop_began is not None)
-    ]
-    query = _select_results(loop_began)
+    with_results = [each for each in found if each.attempts and not each.dry_run and each.state in FINISHED]
+    query = select(INSTANCE.c.key, ATTEMPT.c.result).join_from(INSTANCE, ATTEMPT, _IS_LAST_ATTEMPT)
+    query = query.where(ATTEMPT.c.result.is_not(None))
     texts: dict[int, list[str]] = {}
     for batch in batches([each.key for each in with_results if each.items is None]):
         for key, text in connection.execute(query.where(INSTANCE.c.key.in_(batch))):
@@ -98,16 +92,3 @@ def may_be_read_as_last_success(connection: Connection, instance: Instance) -> b
         .limit(1)
     )
     return connection.execute(later).scalar() != State.SUCCEEDED
-
-
-def _select_results(loop_began: float | None) -> Select[int, str]:
-    is_wanted = _IS_LAST_ATTEMPT
-    if loop_began is not None:
-        other = ATTEMPT.alias()
-        counts = (other.c.state == State.SUCCEEDED) | (other.c.finished <= loop_began)
-        number = select(func.max(other.c.number)).where(other.c.instance == INSTANCE.c.key, counts)
-        is_wanted = (ATTEMPT.c.instance == INSTANCE.c.key) & (
-            ATTEMPT.c.number == number.correlate(INSTANCE).scalar_subquery()
-        )
-    query = select(INSTANCE.c.key, ATTEMPT.c.result).join_from(INSTANCE, ATTEMPT, is_wanted)
-    return query.where(ATTEMPT.c.result.is_not(None))

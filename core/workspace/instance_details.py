@@ -61,7 +61,8 @@ def attempt_view(attempt: Attempt, state: ProjectState) -> AttemptView:
             log = mirror.path_of(attempt.log)
     values = None
     if attempt.values:
-        values = {name: for_display(text) for name, text in json.loads(attempt.values).items()}
+        stored = json.loads(attempt.values)
+        values = {name: for_display(text) for name, text in stored.items() if text is not None}
     return AttemptView(
         instance=attempt.instance,
         number=attempt.number,

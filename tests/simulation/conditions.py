@@ -4,7 +4,6 @@ A commit makes its starts and skips last, so the rows after it show what each de
 """
 
 import re
-from math import inf
 
 from dawnline.core.model.states import FINISHED, PENDING, SkipReason, State
 from tests.simulation.commits import is_marked, is_scheduled
@@ -77,6 +76,7 @@ class ConditionReferee:
         self._triggers = triggers
         self._judged = judged
         self._expected = {}  # by log: the values that the process must get
+        self._read_by_loop = {}  # for each loop: the results that its attempt has read
         self._failures_above = {}  # for each cleanup that has begun: the instances that had failed above it
 
     def check(self, commit, latest):
@@ -109,6 +109,8 @@ class ConditionReferee:
         outcome = "skipped" if instance.dry_run else "started"
         if attempt and (attempt.reason or "").startswith("could not start"):
             outcome = "failed"
+        if not instance.loop:
+            self._read_by_loop.pop(key, None)
         try:
             expected = "started" if instance.loop or self._should_run(commit, instance) else "skipped"
             if expected == "started" and attempt:
@@ -134,11 +136,13 @@ class ConditionReferee:
         if node.for_each is None and instance.loop:
             raise MissingValueError  # A deploy has removed the list.
         if node.for_each is not None and not instance.loop:
-            if instance.key in self._loops.with_named_items and _keeps_list(commit, instance):
-                return
-            values = [value for text in node.for_each for value in self._values(commit, instance, text)]
-            expected = [value for value in dict.fromkeys(values) if value]
             listed = [each.item for each in commit.listed(instance.key)]
+            expected = listed
+            if not (instance.key in self._loops.with_named_items and _keeps_list(commit, instance)):
+                values = [value for text in node.for_each for value in self._values(commit, instance, text)]
+                expected = [value for value in dict.fromkeys(values) if value]
+            for text in node.params.values() if expected else ():
+                self._one_value(commit, instance, text)
             assert listed == expected, f"{commit.name(instance.key)} lists {listed}, not {expected}"
             return
         texts = {name: "${who}" if name == "who" else text for name, text in node.params.items()}
@@ -156,8 +160,6 @@ class ConditionReferee:
 
     def _values(self, commit, instance, text):
         reader = commit.stored[instance.loop or instance.key]
-        is_cleanup = commit.node(reader.key).run_if in _CLEANUPS  # Its items see only what has ended.
-        loop_began = reader.started if instance.loop and not is_cleanup else None
         if text == "${who}":
             return [self._triggers.params_of(reader).get("who", "nobody")]
         reference = _REFERENCE.fullmatch(text)
@@ -165,23 +167,22 @@ class ConditionReferee:
             return [text]
         node, name, default = reference.groups()
         sources = _own_source(commit, reader) if node == "self" else commit.sources(reader.key, node)
-        values = [value for source in sources for value in self._returned(commit, source, name, loop_began)]
+        values = [value for source in sources for value in self._returned(commit, source, name)]
+        if commit.node(reader.key).for_each is not None:  # All items get what their loop has read first.
+            read = self._read_by_loop.setdefault(reader.key, {})
+            is_usable = len(values) == 1 or (not values and default is not None)
+            values = read.setdefault((node, name), values) if is_usable else read.get((node, name), values)
         if not values and default is None:
             raise MissingValueError
         return values or [default]
 
-    def _returned(self, commit, instance, name, loop_began):
-        """An item does not wait for a parent that is rerun. It reads what its loop saw, or a new success."""
-        if instance.dry_run or (instance.state not in FINISHED and loop_began is None):
+    def _returned(self, commit, instance, name):
+        if instance.dry_run or instance.state not in FINISHED:
             return []
         if instance.items is not None:
             items = commit.listed(instance.key)
-            return [value for item in items for value in self._returned(commit, item, name, loop_began)]
-        attempts = [
-            each
-            for each in commit.history.get(instance.key, ())
-            if loop_began is None or each.state is State.SUCCEEDED or (each.finished or inf) <= loop_began
-        ]
+            return [value for item in items for value in self._returned(commit, item, name)]
+        attempts = commit.history.get(instance.key, ())
         process = self._machine.processes.get(attempts[-1].log) if attempts else None
         return process.results.get(name, []) if process else []
 

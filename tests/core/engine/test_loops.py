@@ -151,27 +151,53 @@ def test_a_loop_that_waits_for_its_rerun_repeats_all_items_if_its_parent_runs_ag
     assert running(n) == ["x", "y", "z"]
 
 
-def test_items_keep_a_parents_results_until_its_rerun_has_succeeded(night):
-    n = night(
-        midnight_tasks(
-            source="", a="for_each: [w, x, y, z], max_parallel: 1, params: {v: '${result:source:v:-none}'}"
-        )
-    )
+READS_V = "for_each: [w, x, y, z], max_parallel: 1, params: {v: '${result:source:v:-none}'}"
 
-    def next_value():
-        n.finish(*(name for name in n.running if "[" in name))
-        (job,) = [job for name, (_, job) in n.executor.running.items() if "[" in name]
-        return for_display(job.values["v"])
 
+def next_value(n):
+    """End the running item, and return the parameter `v` of the next one."""
+    n.finish(*(name for name in n.running if "[" in name))
+    (job,) = [job for name, (_, job) in n.executor.running.items() if "[" in name]
+    return for_display(job.values["v"])
+
+
+@pytest.mark.parametrize("first", [{"v": "old"}, {}], ids=["result", "default"])
+@pytest.mark.parametrize(("run_if", "code"), [("all_succeeded", 0), ("all_done", 0), ("any_failed", 1)])
+def test_all_items_of_one_attempt_get_the_same_results(night, run_if, code, first):
+    n = night(midnight_tasks(source="", a=f"{READS_V}, run_if: {run_if}"))
+    expected = first.get("v", "none")
+    n.finish("source", code=code, **first)
+    n.operate("rerun", "source")
+    assert next_value(n) == expected
+    n.finish("source", code=1, v="bad")
+    assert next_value(n) == expected
+    n.operate("rerun", "source")
+    n.finish("source", code=code, v="new")
+    n.stop_engine()
+    n.start_engine()
+    assert next_value(n) == expected
+    assert n.workspace.instances.attempts(n["a"].key)[-1].values.get("result:source:v") == first.get("v")
+    n.finish_all()
+    n.operate("rerun", "a")
+    assert next_value(n) == "new"
+
+
+def test_a_result_that_a_deploy_adds_in_mid_loop_is_read_only_once(night):
+    n = night(midnight_tasks(source="", a="for_each: [w, x, y, z], max_parallel: 1, after: [source]"))
     n.finish("source", v="old")
+    n.deploy(midnight_tasks(source="", a=READS_V))
+    assert next_value(n) == "old"
     n.operate("rerun", "source")
-    assert next_value() == "old"
-    n.go_to("00:01")
-    n.finish("source", code=1)
-    assert next_value() == "old"
-    n.operate("rerun", "source")
-    n.finish("source", v="new")
-    assert next_value() == "new"
+    n.stop_engine()
+    n.start_engine()
+    assert next_value(n) == "old"
+
+
+def test_a_result_that_the_items_lack_fails_the_loop_before_it_begins(night):
+    n = night(midnight_tasks(source="", a=READS_V.replace(":-none", "")))
+    n.finish("source")
+    assert (n.states("a"), n.running) == (["failed"], [])
+    assert "${result:source:v} is missing" in n["a"].reason
 
 
 @pytest.mark.parametrize(("rule", "repeated"), [("always", ["x", "y", "z"]), ("after_failure", ["x"])])
