@@ -62,7 +62,7 @@ class FakeExecutor:
         self.started.append(job.instance)
         self.running[job.instance] = attempt, job
 
-    def adopt(self, attempt, job, *, stopping):
+    def adopt(self, attempt, job, *, stopping, may_start):
         pass
 
     def stop(self, key):

@@ -7,6 +7,8 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Self
 
+from sqlalchemy import Connection
+
 from dawnline.core.common.clock import Clock
 from dawnline.core.common.errors import RefusedError, UnreachableError
 from dawnline.core.engine.backfill_tracker import BackfillTracker
@@ -27,10 +29,10 @@ from dawnline.core.executors.jobs import job_for_stored
 from dawnline.core.interfaces.executor import EXECUTORS, EngineExecutor
 from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.instance import Outcome
-from dawnline.core.model.states import State
+from dawnline.core.model.states import FreezeReason, State
 from dawnline.core.scheduling.dispatcher import Dispatcher
 from dawnline.core.scheduling.horizon import DAY, days_between, horizon, next_rollover
-from dawnline.core.store import attempts, backfills, instances, lease
+from dawnline.core.store import attempts, backfills, instances, lease, requests
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.database import Database
 from dawnline.core.store.doorbell import Doorbell
@@ -75,6 +77,7 @@ class Engine:
         self._pauses = PauseTracker()
         self._ranks = RankTracker(Store(folder, database, clock) if held.role.full else None)
         self._attempts: dict[int, Attempt] = {}  # the unfinished attempts, by their instances' keys
+        self._adopted: set[int] = set()  # the keys of those that an earlier engine committed
         self._pools: dict[str, int] = {}
         self._next_heartbeat = 0.0  # on the monotonic clock; 0 until the first housekeeping
         self._next_rollover = 0.0
@@ -170,12 +173,17 @@ class Engine:
             # This comes before the attempts are adopted, because that offers them to workers again.
             transaction = EngineTransaction(connection, self._catalog, self._clock.now(), self._change_number)
             self._pauses.load(transaction, self._attempts)
+            # A request may be a pause. A brief engine may run just before its command asks for one.
+            may_start_any = self.role is not Role.BRIEF and not requests.pending(connection)
+        self._adopted = set(self._attempts)
         self._executor.configure(self._catalog.settings)
         self._share_folder()
         for key, attempt in self._attempts.items():
             instance = self._dispatcher.instances[key]
             job = job_for_stored(attempt, instance, self._catalog, self._folder.root)
-            self._executor.adopt(attempt, job, stopping=instance.state is State.KILLING)
+            is_paused = key in self._pauses.held_tasks or self._catalog.entries[instance.node_number].paused
+            may_start = may_start_any and not is_paused
+            self._executor.adopt(attempt, job, stopping=instance.state is State.KILLING, may_start=may_start)
             _log.info("%s adopted", job.instance)
         self.tick_now()
 
@@ -202,7 +210,7 @@ class Engine:
             # This comes first, so an engine that has lost the lease never mixes its memory with newer rows.
             lease.renew(connection, self._epoch, self._change_number, None)
             now = self._clock.now()
-            attempts.end(connection, [self._end_attempt(key, outcome) for key, outcome in ended])
+            self._end_attempts(connection, ended)
             has_changed = bool(ended)
             housekeeping = housekeeping or clock_went_back(self._last_scheduled_at, now)
             transaction = EngineTransaction(connection, catalog, now, change_number)
@@ -233,6 +241,23 @@ class Engine:
                     self._executor.stop(key)
         if self._catalog is not catalog:
             self._share_folder()
+
+    def _end_attempts(self, connection: Connection, ended: Sequence[tuple[int, Outcome]]) -> None:
+        """Store the outcomes. An attempt does not count if a restart or a pause kept it from starting."""
+        finished = []
+        for key, outcome in ended:
+            instance = self._dispatcher.instances[key]
+            was_withheld = outcome.never_began and (key in self._adopted or key in self._pauses.held_tasks)
+            if was_withheld and instance.stop is None:
+                attempts.remove(connection, self._end_attempt(key, outcome))
+                instance.uncount_attempt()
+                if self._catalog.entries[instance.node_number].paused:
+                    instance.hold = instance.hold or FreezeReason.PAUSE
+            else:
+                finished.append(self._end_attempt(key, outcome))
+            self._adopted.discard(key)
+            self._pauses.held_tasks.discard(key)
+        attempts.end(connection, finished)
 
     def _end_attempt(self, key: int, outcome: Outcome) -> Attempt:
         attempt = self._attempts.pop(key)

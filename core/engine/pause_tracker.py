@@ -26,6 +26,7 @@ class PauseTracker:
     def __init__(self) -> None:
         self.next_change = inf  # when a pause or a window next begins or ends
         self.checks_to_stop: dict[int, str] = {}  # the reason for each, by its instance's key
+        self.held_tasks: set[int] = set()  # the keys of running instances whose tasks may not start
 
     def load(self, transaction: EngineTransaction, running: Mapping[int, Attempt]) -> PauseSchedule:
         """Read the pauses, and deal with the running attempts that they hold."""
@@ -40,6 +41,7 @@ class PauseTracker:
             holding = schedule.holding(catalog.nodes[node_number_of(key)], now)
             if holding and attempt.has_process:
                 offers.append(AttemptId(key, attempt.number))
+                self.held_tasks.add(key)
             elif holding:
                 self.checks_to_stop[key] = f"{STOPPED_BY_PAUSE} {holding[0].target}"
         if offers and transaction.connection.dialect.name == "postgresql":

@@ -53,10 +53,10 @@ class ExecutorRouter:
             self._checks[attempt.instance] = attempt.number
             self._poller.start(attempt, job)
 
-    def adopt(self, attempt: Attempt, job: Job, *, stopping: bool) -> None:
+    def adopt(self, attempt: Attempt, job: Job, *, stopping: bool, may_start: bool) -> None:
         key = attempt.instance
         if attempt.has_process:
-            self._assign(attempt).adopt(attempt, job, stopping=stopping)
+            self._assign(attempt).adopt(attempt, job, stopping=stopping, may_start=may_start)
         elif stopping:
             self._end_check(key, State.KILLED)
         elif job.node.polling is None:

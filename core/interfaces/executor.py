@@ -28,8 +28,11 @@ class Executor(Protocol):
     def start(self, attempt: Attempt, job: Job) -> None:
         """Begin an attempt that has been committed."""
 
-    def adopt(self, attempt: Attempt, job: Job, *, stopping: bool) -> None:
-        """Take over an earlier engine's attempt, or start it if it was never claimed."""
+    def adopt(self, attempt: Attempt, job: Job, *, stopping: bool, may_start: bool) -> None:
+        """Take over an earlier engine's attempt, or start it if it was never claimed.
+
+        Without `may_start`, make sure that an unclaimed attempt never starts, and report that it never began.
+        """
 
     def stop(self, key: int) -> None:
         """Kill an attempt. It is reported as ended once none of its processes is alive."""

@@ -88,6 +88,12 @@ class Instance:
         self.started = now
         self.finished = self.exit_code = self.reason = self.items = None
 
+    def uncount_attempt(self) -> None:
+        """Forget the last attempt, because its task never started."""
+        self.attempts -= 1
+        if not self.attempts and self.loop is None:
+            self.values = None
+
     def skip(self, now: float, reason: str) -> None:
         """Succeed without running, because a condition does not hold."""
         self.dry_run = SkipReason.CONDITION

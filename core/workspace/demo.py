@@ -113,10 +113,10 @@ class _PacedExecutor(LocalExecutor):
             self._plan_end(attempt, job)
             super().start(attempt, job)
 
-    def adopt(self, attempt: Attempt, job: Job, *, stopping: bool) -> None:
+    def adopt(self, attempt: Attempt, job: Job, *, stopping: bool, may_start: bool) -> None:
         if attempt.has_process:
             self._plan_end(attempt, job)
-            super().adopt(attempt, job, stopping=stopping)
+            super().adopt(attempt, job, stopping=stopping, may_start=may_start)
 
     def hurry(self, key: int) -> None:
         """Do nothing, because no check is probed before the demo opens."""

@@ -1,7 +1,10 @@
-"""A real PostgreSQL is stopped in the middle of a night, and its connection is paused."""
+"""Pauses hold work while a real database is down, and after an engine has died."""
+
+from contextlib import suppress
 
 import pytest
 
+from dawnline.core.executors.router import ExecutorRouter
 from tests.commands import PAST, wait_until
 from tests.servers.databases import new_database, restartable_postgres
 
@@ -60,3 +63,23 @@ def test_nothing_that_uses_a_paused_connection_starts_even_across_a_restart(shel
         assert set(dawnline.states().values()) == {"succeeded"}
         assert login.rows("select n from loaded") == [(1,)]
         assert check()["check"]["probes"] > probes  # The check goes on with its count.
+
+
+@pytest.mark.slow
+def test_a_pause_holds_an_attempt_that_a_dead_engine_did_not_start(shell, monkeypatch):
+    dawnline = shell("a: {shell: echo ran >> runs, rerun: never, valid_until: 2025-12-31}")
+
+    def die(*_):
+        raise SystemExit
+
+    with monkeypatch.context() as patch, suppress(SystemExit):
+        patch.setattr(ExecutorRouter, "start", die)
+        dawnline("run", "--day", PAST)
+    dawnline.json("pause", "--all", "--yes")
+    dawnline.serve()
+    shown = dawnline.json("show", f"a@{PAST}")
+    assert (shown["state"], shown["attempts"], shown["history"]) == ("waiting", 0, [])
+    assert not (dawnline.root / "runs").exists()
+    dawnline.json("resume", "--all", "--yes")
+    wait_until(lambda: dawnline.states()["a"] == "succeeded")
+    assert (dawnline.json("show", f"a@{PAST}")["attempts"], dawnline.read("runs")) == (1, ["ran"])

@@ -411,3 +411,22 @@ def test_a_worker_follows_strict_shell(cluster):
     site.worker()
     site.desk.run("run", "--day", PAST)
     assert site.desk.states() == {"pipe": "failed"}
+
+
+def test_a_pause_holds_a_triggered_run_until_it_is_resumed(cluster):
+    nodes = """
+    a: {schedule: manual, params: {who: nobody}, shell: 'echo "a:$who" >> $out/runs'}
+    b: {schedule: manual, after: [a], pool: exports, shell: echo b >> $out/runs}
+    """
+    site = cluster(nodes, "pools: {exports: 1}")
+    worker = site.worker()
+    site.serve()
+    site.desk.json("pause", "--pool", "exports", "--yes")
+    first, second = site.desk.json("trigger", "a", "--param", "who=ana", "--downstream")["instances"]
+    wait_until(lambda: site.desk.json("show", first)["state"] == "succeeded")
+    assert [each["kind"] for each in site.desk.json("why", second)["causes"]] == ["paused"]
+    assert site.out.read("runs") == ["a:ana"]
+    site.desk.json("resume", "--pool", "exports", "--yes")
+    wait_until(lambda: site.desk.json("show", second)["state"] == "succeeded")
+    assert site.out.read("runs") == ["a:ana", "b"]
+    assert [int(name.split(":")[1]) for (name,) in site.sql("select worker from attempt")] == [worker.pid] * 2

@@ -79,7 +79,7 @@ class Machine:
         process = Process(attempt.instance, attempt.number, values=values)
         self._watched[attempt.instance] = self.processes[attempt.log] = process
 
-    def adopt(self, attempt, job, *, stopping):
+    def adopt(self, attempt, job, *, stopping, may_start):
         if attempt.log not in self.processes and stopping:
             never = Outcome(State.KILLED, self._clock.now())
             self.processes[attempt.log] = Process(attempt.instance, attempt.number, outcome=never)

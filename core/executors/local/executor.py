@@ -119,7 +119,7 @@ class LocalExecutor:
     def start(self, attempt: Attempt, job: Job) -> None:
         self._spawn(self._register(attempt, job), job)
 
-    def adopt(self, attempt: Attempt, job: Job, *, stopping: bool) -> None:
+    def adopt(self, attempt: Attempt, job: Job, *, stopping: bool, may_start: bool) -> None:
         watched = self._register(attempt, job)
         watched.adopted = True
         claim = read_claim(watched.claim)
@@ -130,7 +130,7 @@ class LocalExecutor:
             self._report(watched, self._natural_outcome(claim) or (killed if stopping else lost))
             return
         if claim and claim.is_void and not stopping:
-            self._report(watched, self._never_began("its files could not be written"))
+            self._report(watched, self._never_began("an earlier engine could not start it"))
             return
         if claim and claim.pid and belongs_to_another_project(claim.pid, watched.claim):
             reason = "it belongs to the project that this one was copied from"
@@ -138,8 +138,11 @@ class LocalExecutor:
             return
         if stopping:
             self._begin_kill(watched)
-        if claim is None and not stopping and self._never_ran(watched):
+        is_unclaimed = claim is None and not stopping and self._never_ran(watched)
+        if is_unclaimed and may_start:
             self._spawn(watched, job)  # If another wrapper is starting too, only one gets the claim.
+        elif is_unclaimed and block_claim(watched.claim):
+            self._requeue(watched, "the process that should have started it had stopped")
         else:
             self._reconcile(watched)
 

@@ -67,8 +67,11 @@ class SharedExecutor:
         if attempt.worker is None:
             self._offer(attempt_id, job)
 
-    def adopt(self, attempt: Attempt, job: Job, *, stopping: bool) -> None:
-        self.start(attempt, job)
+    def adopt(self, attempt: Attempt, job: Job, *, stopping: bool, may_start: bool) -> None:
+        if attempt.worker is None and not may_start:
+            self._take_back_at_once(attempt, job)
+        else:
+            self.start(attempt, job)
         if stopping:
             self.stop(attempt.instance)
 
@@ -138,6 +141,13 @@ class SharedExecutor:
             lease.require(connection, self._epoch)
             worker_claims.claim(connection, [self._offers[key].attempt for key in keys], None)
             announce(connection, topic)
+
+    def _take_back_at_once(self, attempt: Attempt, job: Job) -> None:
+        """Withdraw an earlier engine's offer. If a worker has just claimed it, the attempt goes on."""
+        attempt_id = AttemptId(attempt.instance, attempt.number)
+        self._offers[attempt.instance] = _Offer(attempt_id, job, time.monotonic())
+        self._take_back({attempt.instance}, NotificationTopic.REPORT)
+        self._wakeup.ring(NotificationTopic.REPORT)
 
     def _will_stay_unclaimed(self, key: int, claim: ClaimState) -> bool:
         """Return whether no worker will claim the attempt, for example after a deploy changed its pool."""

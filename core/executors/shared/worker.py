@@ -286,7 +286,8 @@ class Worker:
             if are_new and not stopping:
                 self._executor.start(renumbered, job)
             else:
-                self._executor.adopt(renumbered, job, stopping=stopping)
+                # If it never began, the engine decides again, because a pause may have begun since.
+                self._executor.adopt(renumbered, job, stopping=stopping, may_start=False)
             verb = "started" if are_new else "adopted"
             self._log_progress("%s %s, attempt %s", job.instance, verb, attempt.number)
 

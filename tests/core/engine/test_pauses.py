@@ -3,9 +3,11 @@ from dataclasses import replace
 import pytest
 
 from dawnline.core.common.errors import RefusedError, UsageError
+from dawnline.core.model.instance import Outcome
 from dawnline.core.model.pauses import PauseScope, PauseTarget
 from dawnline.core.model.requests import Backfill, BeginPause, EndPause, Operation, OperationType, Trigger
-from dawnline.core.store import pauses, worker_claims
+from dawnline.core.model.states import State
+from dawnline.core.store import pauses, requests, worker_claims
 from dawnline.core.store.worker_claims import TAKEN_BACK, AttemptId
 from dawnline.core.workspace.deploys import read_deploy
 from tests.projects import DAY, at, midnight_tasks, write_project
@@ -151,6 +153,34 @@ def test_an_offer_that_no_worker_has_claimed_is_taken_back(night, postgres_state
     with n.workspace.state.snapshot() as look:
         claims = worker_claims.read(look.connection, [AttemptId(n[name].key, 1) for name in "ab"])
     assert [claims[n[name].key].worker for name in "ab"] == [TAKEN_BACK, None]
+
+
+@pytest.mark.parametrize("kind", ["pause", "window", "request", "paused node"])
+def test_an_attempt_that_a_dead_engine_did_not_start_is_held_and_does_not_count(night, monkeypatch, kind):
+    n = night(USER.replace("03:00", "01:59"), WINDOW if kind == "window" else SETTINGS)
+    n.go_to("01:59")
+
+    def adopt(attempt, job, *, stopping, may_start):
+        if not may_start:
+            n.executor.end(job.instance, Outcome(State.LOST, n.clock.now(), never_began=True))
+
+    monkeypatch.setattr(n.executor, "adopt", adopt)
+    if kind == "pause":
+        n.ask(BeginPause(CRM, at("04:00")))
+    elif kind == "paused node":
+        n.ask(Operation(OperationType.PAUSE, node=n.workspace.nodes.find("a")))
+    n.stop_engine()
+    n.go_to("02:01")
+    if kind == "request":
+        with n.workspace.state.database.write() as connection:
+            requests.append(connection, BeginPause(CRM, at("04:00")), "crm", "ana", None, n.clock.now())
+    n.start_engine()
+    assert (n.running, n["a"].attempts, n.workspace.instances.attempts(n["a"].key)) == ([], 0, [])
+    if kind == "paused node":
+        n.ask(Operation(OperationType.RESUME, node=n.workspace.nodes.find("a")))
+    n.go_to("04:00")
+    n.finish("a")
+    assert (n.states("a"), n["a"].attempts) == (["succeeded"], 1)
 
 
 def test_pausing_again_changes_the_end_and_the_past_stays_readable(night):

@@ -58,9 +58,9 @@ class Site:
         executor, attempt, _ = self.start(task, **keys)
         return self.outcome(executor), self.log(attempt).read_text()
 
-    def adopt(self, attempt, job, *, stopping=False):
+    def adopt(self, attempt, job, *, stopping=False, may_start=True):
         executor = self.executor()
-        executor.adopt(attempt, job, stopping=stopping)
+        executor.adopt(attempt, job, stopping=stopping, may_start=may_start)
         return executor
 
     def outcome(self, executor):

@@ -70,6 +70,20 @@ def test_an_unclaimed_attempt_that_was_being_killed_never_starts(site):
     assert not (site.root / "ran").exists()
 
 
+def test_an_unclaimed_attempt_that_may_not_start_is_given_back_and_never_starts(site):
+    attempt, job = site.commit("touch ran")
+    assert site.outcome(site.adopt(attempt, job, may_start=False)).never_began
+    assert site.outcome(site.adopt(attempt, job)).never_began  # The engine died again before its commit.
+    late = site.executor()
+    late.start(attempt, job)
+    site.outcome(late)
+    assert not (site.root / "ran").exists()
+
+
+def test_a_running_task_is_adopted_even_if_it_may_not_start(site):
+    assert_runs_once(site, site.adopt(*left_running(site, COUNTED), may_start=False))
+
+
 def test_an_empty_claim_with_no_wrapper_is_lost(site):
     attempt, job = site.commit("touch ran")
     site.claim(attempt).touch()
@@ -93,7 +107,10 @@ def test_racing_executors_run_it_once_and_agree_on_the_result(site):
 
         def race(adopts, attempt=attempt, job=job):
             executor = site.executor()
-            executor.adopt(attempt, job, stopping=False) if adopts else executor.start(attempt, job)
+            if adopts:
+                executor.adopt(attempt, job, stopping=False, may_start=True)
+            else:
+                executor.start(attempt, job)
             return site.outcome(executor).exit_code
 
         with ThreadPoolExecutor(3) as threads:
