@@ -8,7 +8,7 @@ would slow down the start of every task.
 import inspect
 from collections.abc import Mapping
 from functools import cache
-from typing import TypeVar, get_args
+from typing import TypeVar, cast, get_args
 
 from dawnline.core.common.errors import UsageError
 
@@ -27,7 +27,7 @@ def typed_settings(settings_class: type[Typed], resolved: Mapping[str, str]) -> 
     A field is a `str`, an `int` or a `bool`, and may also be None.
     """
     values = {}
-    for key, parameter in _fields_of(settings_class).items():
+    for key, parameter in _fields_of(cast(type, settings_class)).items():
         if key in resolved:
             values[key] = _convert(key, resolved[key], parameter.annotation)
         elif parameter.default is parameter.empty:

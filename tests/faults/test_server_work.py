@@ -94,7 +94,7 @@ def project(login, keys=""):
 
 def shoot_the_task(site, attempt):
     processes = psutil.Process(site.wrapper(attempt)).children(recursive=True)
-    [task] = [each for each in processes if "-m" in each.cmdline()]
+    [task] = [each for each in processes if {"-m", "task"} & set(each.cmdline())]
     task.kill()
 
 

@@ -27,11 +27,15 @@ class ProcessLabels:
         self._arguments = _find(FILLER, arguments_start, arguments_end)
         self._environment = _find(f"{FILLER_VARIABLE}={FILLER}", environment_start, environment_end)
         del os.environ[FILLER_VARIABLE]
-        self.show([], [])
+        self.show_arguments()
+        self.show_variables([])
 
-    def show(self, arguments: Iterable[str], variables: Iterable[str]) -> None:
-        """Show these arguments and `NAME=VALUE` texts. Raise ValueError if they are too long."""
+    def show_arguments(self, *arguments: str) -> None:
+        """Show these at the end of the command line. Raise ValueError if they are too long."""
         self._arguments.raw = _padded(arguments, len(self._arguments))
+
+    def show_variables(self, variables: Iterable[str]) -> None:
+        """Show these `NAME=VALUE` texts in the environment. Raise ValueError if they are too long."""
         self._environment.raw = _padded(variables, len(self._environment))
 
 

@@ -75,8 +75,8 @@ class ForkedWrapper:
         os.setsid()
         os.dup2(1, 0)  # The standard output of a warm process is /dev/null.
         request = ForkRequest(*json.loads(_read_to_end(self._files.channel)))
-        variables = (f"{name}={request.environment[name]}" for name in request.shown_variables)
-        self._labels.show([request.node, request.claim], variables)
+        self._labels.show_arguments("wrapper", request.node, request.claim)
+        self._labels.show_variables(f"{name}={request.environment[name]}" for name in request.shown_variables)
         os.dup2(self._files.writing_end, 1)
         os.dup2(self._files.writing_end, 2)
         return request
@@ -108,6 +108,7 @@ class ForkedWrapper:
                 signal.signal(number, signal.SIG_DFL)
             signal.signal(signal.SIGINT, signal.default_int_handler)
             signal.pthread_sigmask(signal.SIG_SETMASK, ())
+            self._labels.show_arguments("task", request.node)
             os.chdir(request.root)
             os.environ.update(request.environment, PWD=request.root)
             code = self._task_module.main(Path(request.scratch))
