@@ -49,6 +49,9 @@ class DuckDbSide(LocalSide):
     def relation(self) -> str:
         return self._table
 
+    def row_position(self) -> str | None:
+        return "rowid"
+
     def as_exported(self, column: TableColumn) -> TableColumn | None:
         is_exported_as_text = column.kind is ColumnKind.NESTED or column.declared == "VARIANT"
         return column.as_exported_text() if is_exported_as_text else None

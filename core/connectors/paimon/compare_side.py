@@ -67,6 +67,9 @@ class PaimonSide(LocalSide):
         self._prepare(f"select 1 from data {self.origin.filter}")
         return super().count()
 
+    def row_position(self) -> str | None:
+        return "rowid"
+
     def load(self, columns: Sequence[TableColumn]) -> str:
         self._prepare(f"select {', '.join(quoted(c.name) for c in columns)} from data {self.origin.filter}")
         return super().load(columns)

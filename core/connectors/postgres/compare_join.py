@@ -64,12 +64,12 @@ def join_on_server(
     def rows_of(side: int) -> str:
         """Return a query for one side's fetched rows. `side` is 0 for the source and 1 for the target."""
         columns = ", ".join(f"x.c{2 + side * len(pairs) + n} as c{n}" for n in range(len(pairs)))
-        return f"select {columns} from {table} x where x.c{side}"
+        return f"select {columns}, null::bigint as rowid from {table} x where x.c{side}"
 
     unmatched = ""
     if unfetched_targets > equal:  # The left join has missed rows that only the target has.
         only_in_target = f"from {target_rows} where not exists (select from {source_rows} where {same_key})"
-        unmatched = f" union all from {source.fetch(target_values, [only_in_target])}"
+        unmatched = f" union all select *, null from {source.fetch(target_values, [only_in_target])}"
     return RowsToMatch(f"({rows_of(0)})", f"({rows_of(1)}{unmatched})", equal)
 
 

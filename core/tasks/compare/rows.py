@@ -1,7 +1,7 @@
 """Matches the two sides' rows by key in the scratch database, and writes out those that differ."""
 
+from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,29 +11,23 @@ from dawnline.core.tasks.compare.conversions import Conversion
 from dawnline.core.tasks.compare.definition import Mode, RowsRule
 from dawnline.core.tasks.compare.differences import headings
 from dawnline.core.tasks.compare.formulas import Formula, Formulas
+from dawnline.core.tasks.compare.key_ranges import KeyRanges
 from dawnline.core.tasks.compare.report import DuplicateKey, RowsResult
+from dawnline.core.tasks.compare.row_order import matching_blocks
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
 from dawnline.core.tasks.compare.sides.side import RowsToMatch
 from dawnline.core.tasks.compare.thresholds import allows
 
-_INTEGERS = {f"{sign}{name}" for sign in ("", "U") for name in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")}
-# A large join is done in slices. Each slice is a range of the key's values.
-_SLICE_CELLS = 6_000_000  # A slice of this many cells (rows times columns) is quickest.
-_LARGE_SLICE_FACTOR = 4  # A join that is this many times larger still fits in memory.
-_MOST_SCANS = 4  # Beyond this many scans of the rows, it is cheaper to spill to disk.
-_MOST_BITS = 2**28  # the limit for the bitmap in `_is_unique`, which takes 32 MB for each thread
-_SAMPLE_ROWS = 100_000
+_MOST_DUPLICATES_IN_BLOCKS = 200_000  # The join of each block has to read all the duplicate keys.
 _DUPLICATES_SHOWN = 20
 _CELLS_IN_GROUP = 400_000  # The Parquet file is written and paged one row group at a time.
 
 
-class _KeyRange(NamedTuple):
-    """The range of the key's first column on one side."""
+class _JoinInput(NamedTuple):
+    """The rows that one join reads. Each side is a subquery from `RowMatcher._with_keys`."""
 
-    relation: str
-    rows: int
-    low: int
-    high: int
+    source: str
+    target: str
 
 
 class RowMatcher:
@@ -60,6 +54,7 @@ class RowMatcher:
         self._contained = rule.mode is Mode.CONTAINED
         self._differences = scratch.new_name()
         self._duplicates = scratch.new_name()
+        self._repeated_hashes = scratch.new_name()
         self.source_rows = self.target_rows = 0
 
     def run(self, file: Path) -> RowsResult:
@@ -67,11 +62,12 @@ class RowMatcher:
         scratch = self._scratch
         has_null = " or ".join(f"{key} is null" for key in self._keys)
         count_query = f"select count(*), count(*) filter ({has_null})"
-        source, _ = scratch.row(f"{count_query} from {self._side_subquery('source', 'true')}")
-        target, target_nulls = scratch.row(f"{count_query} from {self._side_subquery('target', 'true')}")
+        all_rows = self._select("true", "true")
+        source, _ = scratch.row(f"{count_query} from {all_rows.source}")
+        target, target_nulls = scratch.row(f"{count_query} from {all_rows.target}")
         self.source_rows = source + self._sides.equal
         self.target_rows = target + self._sides.equal
-        self._find_differences()
+        self._find_differences(source)
         # A FILTER for each column would need memory that grows with the square of their number.
         column_counts = "".join(f", count(nullif(d{n}, false))" for n, _ in self._value_pairs)
         only_source, changed, unmatched_nulls, *by_column = scratch.row(
@@ -105,36 +101,106 @@ class RowMatcher:
             duplicates=self._first_duplicates(),
         )
 
-    def _find_differences(self) -> None:
-        """Fill the tables of differences and of duplicate keys, one slice of the keys at a time."""
-        scratch = self._scratch
-        # The filter `false` selects no rows, so these two statements create empty tables.
-        scratch.run(
-            f"create table {self._differences} as {self._differing_rows('false', skip_duplicates=False)}"
-        )
-        scratch.run(f"create table {self._duplicates} as {self._duplicate_keys('false')}")
-        ranges = self._key_ranges()
-        slices = self._slices(ranges)
-        is_unique = bool(ranges) and all(map(self._is_unique, ranges))
-        for done, key_filter in enumerate(slices):
-            scratch.progress.set_share_done(done / len(slices))
-            duplicate_count = 0
-            if not is_unique:
-                (duplicate_count,) = scratch.row(
-                    f"insert into {self._duplicates} {self._duplicate_keys(key_filter)}"
-                )
-            differing_rows = self._differing_rows(key_filter, skip_duplicates=duplicate_count > 0)
-            scratch.run(f"insert into {self._differences} {differing_rows}")
-            if duplicate_count:
-                scratch.run(
-                    f"insert into {self._differences} by name {self._unpaired_duplicates(key_filter)}"
-                )
+    def _find_differences(self, source_rows: int) -> None:
+        """Fill the tables of differences and of duplicate keys.
 
-    def _side_subquery(self, role: str, key_filter: str) -> str:
-        """Return one side's rows in a slice. After an outer join, `here` is NULL for a missing row."""
+        Many small joins are quicker than a large one, and need no disk. So the rows are cut by their key
+        if they are in its order, or else by their position if both sides are in the same order.
+        """
+        scratch = self._scratch
+        no_rows = self._select("false", "false")
+        scratch.run(f"create table {self._differences} as {self._differing_rows(no_rows, 'full')}")
+        scratch.run(f"create table {self._duplicates} as {self._duplicate_keys(no_rows)}")
+        ranges = KeyRanges(scratch, self._layout, self._sides)
+        is_unique = ranges.prove_unique()
+        if slices := ranges.small_slices():
+            for rows in self._each_with_progress([(each, each) for each in slices]):
+                self._match(rows, duplicates=0 if is_unique else self._add_duplicates(rows))
+            return
+        all_rows = self._select("true", "true")
+        duplicates = 0 if is_unique else self._add_duplicates(all_rows)
+        blocks = []
+        if duplicates <= _MOST_DUPLICATES_IN_BLOCKS:
+            source = self._with_keys("source", f"(select rowid, columns('^c') from {self._sides.source})")
+            target = self._with_keys("target", f"(select rowid, columns('^c') from {self._sides.target})")
+            blocks = matching_blocks(
+                scratch, source, target, self._keys, rows=source_rows, columns=len(self._pairs)
+            )
+        if blocks:
+            self._match_blocks(blocks, duplicates)
+        else:
+            for rows in self._each_with_progress([(each, each) for each in ranges.large_slices()]):
+                self._match(rows, duplicates)
+
+    def _match(self, rows: _JoinInput, duplicates: int) -> None:
+        """Add the differences among these rows. They must include every row that has one of their keys."""
+        self._add_differing_rows(rows, "left" if self._contained else "full", duplicates)
+        if duplicates:
+            self._add_unpaired_duplicates(rows)
+
+    def _match_blocks(self, blocks: list[tuple[str, str]], duplicates: int) -> None:
+        """Join each pair of blocks, and then join the rows that found no partner in their own block."""
+        for rows in self._each_with_progress(blocks):
+            self._add_differing_rows(rows, "full", duplicates)
+        unpaired = f"from {self._differences} where s is null or t is null"
+        table = self._scratch.new_name()
+        self._scratch.run(f"create table {table} as {unpaired}; delete {unpaired}")
+        sides = []
+        for role in ("source", "target"):
+            columns = ", ".join(f"{role[0]}{n} as c{n}" for n in range(len(self._pairs)))
+            sides.append(self._with_keys(role, f"(select {columns} from {table} where {role[0]})"))
+        self._match(_JoinInput(*sides), duplicates=0)
+        if duplicates:
+            self._add_unpaired_duplicates(self._select("true", "true"))
+
+    def _add_differing_rows(self, rows: _JoinInput, join_type: str, duplicates: int) -> None:
+        """Join the rows whose keys are not duplicates, and keep those that differ."""
+        if duplicates:
+            without_duplicates = f"anti join {self._duplicates} d on {self._same_key('x', 'd')}"
+            rows = _JoinInput(*(f"(select x.* from {side} x {without_duplicates})" for side in rows))
+        self._scratch.run(f"insert into {self._differences} {self._differing_rows(rows, join_type)}")
+
+    def _add_unpaired_duplicates(self, rows: _JoinInput) -> None:
+        self._scratch.run(f"insert into {self._differences} by name {self._unpaired_duplicates(rows)}")
+
+    def _add_duplicates(self, rows: _JoinInput) -> int:
+        """Add the keys that several rows of one side have to the table of duplicates. Return their number.
+
+        Sorting the keys' hashes costs far less than grouping the keys. A key whose hash occurs only once on
+        each side is unique, so only the other keys are grouped.
+        """
+        scratch = self._scratch
+        key_hash = f"hash({', '.join(self._keys)})"
+        scratch.run(f"create or replace table {self._repeated_hashes} (key_hash ubigint)")
+        repeated = 0
+        for is_source in (1, 0):  # One side at a time needs half the memory.
+            hashes = f"select {key_hash} as key_hash from {self._keys_of_both(rows)} where s = {is_source}"
+            repeated += scratch.row(
+                f"""insert into {self._repeated_hashes} select key_hash from ({hashes})
+                qualify key_hash = lag(key_hash) over (order by key_hash)"""
+            )[0]
+        if not repeated:
+            return 0
+        query = self._duplicate_keys(rows, f"{key_hash} in (from {self._repeated_hashes})")
+        return int(scratch.row(f"insert into {self._duplicates} {query}")[0])
+
+    def _each_with_progress(self, conditions: list[tuple[str, str]]) -> Iterator[_JoinInput]:
+        """Yield the rows that each pair of conditions selects, and report how many pairs are done."""
+        for done, (source_condition, target_condition) in enumerate(conditions):
+            self._scratch.progress.set_share_done(done / len(conditions))
+            yield self._select(source_condition, target_condition)
+
+    def _select(self, source_condition: str, target_condition: str) -> _JoinInput:
+        return _JoinInput(
+            self._with_keys("source", self._sides.source, source_condition),
+            self._with_keys("target", self._sides.target, target_condition),
+        )
+
+    def _with_keys(self, role: str, relation: str, condition: str = "true") -> str:
+        """Return one side's rows with their keys. After an outer join, `here` is NULL for a missing row."""
         keys = self._pairs[: self._layout.key_width]
         values = self._formulas([_comparable(f"k{n}", pair, n, role) for n, pair in enumerate(keys)])
-        clauses = f"from {getattr(self._sides, role)} where {key_filter}"
+        clauses = f"from {relation} where {condition}"
         return f"({values.query(['true as here', '*'], clauses)})"
 
     def _formulas(self, formulas: list[Formula]) -> Formulas:
@@ -143,37 +209,35 @@ class RowMatcher:
     def _same_key(self, one: str, other: str) -> str:
         return " and ".join(f"{one}.{key} is not distinct from {other}.{key}" for key in self._keys)
 
-    def _duplicate_keys(self, key_filter: str) -> str:
+    def _keys_of_both(self, rows: _JoinInput) -> str:
+        """Return a subquery for the keys of both sides. Its `s` is 1 for the source, and 0 for the target."""
+        keys = ", ".join(self._keys)
+        return f"""(select {keys}, 1::tinyint as s from {rows.source} union all
+            select {keys}, 0::tinyint from {rows.target})"""
+
+    def _duplicate_keys(self, rows: _JoinInput, condition: str = "true") -> str:
         """Return a query for the keys that several rows of one side have."""
         keys = ", ".join(self._keys)
-        return f"""select {keys}, sum(s)::bigint as s, count(*) - sum(s)::bigint as t from (
-            select {keys}, 1::tinyint as s from {self._side_subquery("source", key_filter)} union all
-            select {keys}, 0::tinyint from {self._side_subquery("target", key_filter)}
-        ) group by {keys} having sum(s) > 1 or count(*) - sum(s) > 1"""
+        return f"""select {keys}, sum(s)::bigint as s, count(*) - sum(s)::bigint as t
+            from {self._keys_of_both(rows)} where {condition}
+            group by {keys} having sum(s) > 1 or count(*) - sum(s) > 1"""
 
-    def _differing_rows(self, key_filter: str, *, skip_duplicates: bool) -> str:
-        """Return a query for the rows that differ. `skip_duplicates` leaves out duplicate keys."""
-        source = self._side_subquery("source", key_filter)
-        target = self._side_subquery("target", key_filter)
-        if skip_duplicates:
-            source, target = (
-                f"(select x.* from {side} x anti join {self._duplicates} d on {self._same_key('x', 'd')})"
-                for side in (source, target)
-            )
+    def _differing_rows(self, rows: _JoinInput, join_type: str) -> str:
+        """Return a query for the rows that differ."""
         differs = self._formulas([_difference(f"d{n}", pair, n) for n, pair in self._value_pairs])
         columns = [
             "s.here as s, t.here as t",
             *(f"if(s.here, s.{key}, t.{key}) as {key}" for key in self._keys),
             *(f"s.c{n} as s{n}, t.c{n} as t{n}" for n in range(len(self._pairs))),
         ]
-        join = f"{'left' if self._contained else 'full'} join {target} t on {self._same_key('s', 't')}"
+        join = f"{join_type} join {rows.target} t on {self._same_key('s', 't')}"
         wanted = " or ".join(["s.here is null or t.here is null", *differs.conditions()])
-        return differs.query(columns, f"from {source} s {join} where {wanted}", only_if="s.here and t.here")
+        return differs.query(columns, f"from {rows.source} s {join} where {wanted}", only_if="s.here and t.here")
 
-    def _unpaired_duplicates(self, key_filter: str) -> str:
+    def _unpaired_duplicates(self, rows: _JoinInput) -> str:
         """Return a query for the rows with a duplicate key that have no equal row on the other side."""
         sides = []
-        for role in ("source", "target"):
+        for role, subquery in rows._asdict().items():
             columns = [
                 f"true as {role[0]}",
                 *(f"x.{key}" for key in self._keys),
@@ -181,7 +245,6 @@ class RowMatcher:
             ]
             common = self._formulas([_comparable(f"f{n}", pair, n, role) for n, pair in self._value_pairs])
             with_duplicate_key = f"semi join {self._duplicates} d on {self._same_key('x', 'd')}"
-            subquery = self._side_subquery(role, key_filter)
             sides.append(common.query(columns, f"from {subquery} x {with_duplicate_key}"))
         values = [f"f{n}" for n, _ in self._value_pairs]
         same_values = f"partition by {', '.join([*self._keys, *values])}"
@@ -192,59 +255,6 @@ class RowMatcher:
                 count(s) over ({same_values}) as sources, count(t) over ({same_values}) as targets
             from ({" union all by name ".join(sides)})
         ) where if(s, nth > targets, {not self._contained} and nth > 2 * sources)"""
-
-    def _key_ranges(self) -> list[_KeyRange]:
-        """Return the key's range on each side. The list is empty unless the key begins with an integer."""
-        first = self._pairs[0]
-        if first.leniency or not {first.source.type, first.target.type} <= _INTEGERS:
-            return []
-        ranges = []
-        for relation in (self._sides.source, self._sides.target):
-            rows, low, high = self._scratch.row(f"select count(*), min(c0), max(c0) from {relation}")
-            ranges.append(_KeyRange(relation, rows, low, high))
-        return ranges if all(key_range.low is not None for key_range in ranges) else []
-
-    def _is_unique(self, key_range: _KeyRange) -> bool:
-        """Return True if the key is proved to be unique, and False if that is not known.
-
-        The proof uses one bit for each integer, which costs far less than grouping.
-        """
-        relation, rows, low, high = key_range
-        # The bitmap must stay small, and the keys must fit in a BIGINT.
-        if high - low > min(_MOST_BITS, 64 * rows) or max(-low, high) >= 2**63:
-            return False
-        bits = f"bitstring_agg(c0::bigint, {low}::bigint, {high}::bigint)"
-        return self._scratch.row(f"select bit_count({bits}) from {relation}") == (rows,)
-
-    def _slices(self, ranges: list[_KeyRange]) -> list[str]:
-        """Return conditions that cut the key into ranges.
-
-        The ranges are small if the rows are in the key's order. Otherwise there are few of them,
-        because each one scans all the rows.
-        """
-        cells = max((key_range.rows for key_range in ranges), default=0) * len(self._pairs)
-        slice_count = cells // _SLICE_CELLS + 1
-        if slice_count > 1 and not all(self._is_in_order(key_range, slice_count) for key_range in ranges):
-            slice_count = cells // (_SLICE_CELLS * _LARGE_SLICE_FACTOR) + 1
-            if slice_count > _MOST_SCANS:
-                return ["true"]
-        if slice_count == 1:
-            return ["true"]
-        _, _, low, high = ranges[0]
-        bounds = [low + (high - low) * n // slice_count for n in range(1, slice_count)]
-        middle = [f"c0 >= {start} and c0 < {end}" for start, end in pairwise(bounds)]
-        return ["c0 is null", f"c0 < {bounds[0]}", *middle, f"c0 >= {bounds[-1]}"]
-
-    def _is_in_order(self, key_range: _KeyRange, slices: int) -> bool:
-        """Return whether the rows are stored roughly in the key's order.
-
-        They are if 90% of neighbouring keys differ by at most a tenth of a slice's width. A strict test of
-        order would fail, because the sample may come from several parts of the table.
-        """
-        sample = f"(select c0::hugeint as c0 from {key_range.relation} limit {_SAMPLE_ROWS})"
-        steps = f"(select abs(c0 - lag(c0) over ()) as step from {sample})"
-        (step,) = self._scratch.row(f"select quantile_disc(step, 0.9) from {steps}")
-        return step is not None and step * 10 * slices <= key_range.high - key_range.low
 
     def _write(self, file: Path) -> None:
         """Write the differing rows to a Parquet file, in the form that differences.py describes."""

@@ -59,15 +59,27 @@ class LocalSide(Side):
 
     def load(self, columns: Sequence[TableColumn]) -> str:
         values = ", ".join(f"{self.value_of(column)} as c{n}" for n, column in enumerate(columns))
-        query = f"select {values} from (from {self.relation()} {self.origin.filter})"
+        rows = f"from {self.relation()} {self.origin.filter}"
         if not self.must_copy_rows():
+            position = self.row_position()
+            # A column of the user's with one of these names would be read in place of the position.
+            if position and {"rowid", position}.isdisjoint(each.name.lower() for each in self.columns):
+                query = f"select {values}, rowid from (select *, {position} as rowid {rows})"
+            else:
+                query = f"select {values}, null::bigint as rowid from ({rows})"
             # If the query is wrong, fail now, while the error can name this side.
             self.scratch.run(f"describe {query}", self.connection)
             return f"({query})"
         table = self.scratch.new_name()
-        ((rows,),) = self.scratch.run(f"create table {table} as {query}", self.connection)
-        self.scratch.progress.add_rows(self.role, rows)
+        ((count,),) = self.scratch.run(
+            f"create table {table} as select {values} from ({rows})", self.connection
+        )
+        self.scratch.progress.add_rows(self.role, count)
         return table
+
+    def row_position(self) -> str | None:
+        """Return the hidden column that numbers the rows of `relation`, if a range of it is quick to read."""
+        return None
 
     def must_copy_rows(self) -> bool:
         """Return whether the rows must be copied first. If not, each step reads them where they are."""

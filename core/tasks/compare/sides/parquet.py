@@ -22,6 +22,7 @@ from dawnline.core.tasks.compare.sides.side import Origin
 _MOST_DIGITS = 38  # DuckDB reads a wider decimal as a double.
 _FOLDER_KEY = re.compile(r"([^/=]+)=[^/]*/")  # It finds `dt` in sales/dt=2026-03-01/part.parquet.
 _FILE_NAME_COLUMN = "dawnline file"
+_LARGEST_ROW_GROUP = 2**21  # To read a range of rows, DuckDB reads the row groups that hold them.
 
 
 class _ParquetField(NamedTuple):
@@ -47,10 +48,13 @@ class ParquetSide(LocalSide):
     def __init__(self, origin: Origin, scratch: ScratchDatabase) -> None:
         super().__init__(origin, scratch)
         self._groups: list[_FileGroup] = []
+        self._only_file: Path | None = None  # It is None for a pattern.
         self._sql_types: dict[str, str] = {}  # for the columns whose type differs between the files
 
     def open(self) -> None:
         paths = files_of(self.origin)
+        if len(paths) == 1 and "*" not in (self.origin.table or ""):
+            self._only_file = paths[0]
         # The inner query gives each file's schema. The outer query groups the files by schema.
         schemas = self.scratch.run(
             f"""select list(file_name order by file_name) as files, fields from (
@@ -75,6 +79,14 @@ class ParquetSide(LocalSide):
             values = [value for column in self.columns for value in self._select_items(group, column)]
             selects.append(f"select {', '.join(values)} from {group.relation}")
         return f"({' union all '.join(selects)})"
+
+    def row_position(self) -> str | None:
+        if self._only_file is None:
+            return None
+        rows, row_groups = self.scratch.row(
+            f"select num_rows, num_row_groups from parquet_file_metadata({_path_list_sql([self._only_file])})"
+        )
+        return "file_row_number" if rows <= row_groups * _LARGEST_ROW_GROUP else None
 
     def exposed_columns(self) -> str:
         return ", ".join(quoted(column.name) for column in self.columns)

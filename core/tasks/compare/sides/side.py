@@ -80,7 +80,10 @@ class Side(ABC):
 
     @abstractmethod
     def load(self, columns: Sequence[TableColumn]) -> str:
-        """Return a relation of the scratch database that has all the rows, with each column as its `type`."""
+        """Return a relation of the scratch database that has all the rows, with each column as its `type`.
+
+        Like any table, the relation also has a `rowid`. It is a row's position, or NULL in every row.
+        """
 
     @abstractmethod
     def query_value(self, sql: str) -> QueryAnswer:

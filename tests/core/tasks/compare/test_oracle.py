@@ -9,7 +9,7 @@ from fractions import Fraction
 
 import pytest
 
-from dawnline.core.tasks.compare import rows as matching
+from dawnline.core.tasks.compare import key_ranges, row_order
 from tests.servers.running import driver
 
 PLACES = ("duckdb", "sqlite", "postgres", "mysql", "parquet", "csv")
@@ -73,7 +73,9 @@ def stored(places, place, types, rows):
 @pytest.mark.parametrize("seed", range(48))
 def test_random_tables_get_the_oracles_answer(compare, places, seed, monkeypatch):
     chance = random.Random(seed)
-    monkeypatch.setattr(matching, "_SLICE_CELLS", chance.choice([20, 10**6]))
+    monkeypatch.setattr(key_ranges, "_SLICE_CELLS", chance.choice([20, 10**6]))
+    for name, value in (("_ROW_GROUP", 2), ("_BLOCK_CELLS", 1), ("_LEAST_SHARE", 0)):
+        monkeypatch.setattr(row_order, name, value)
     types, key, source, target = random_tables(chance)
     where = (PLACES[seed % 6], PLACES[seed // 6 % 6]) if seed < 35 else ("postgres", "postgres")
     sides = [stored(places, place, types, rows) for place, rows in zip(where, (source, target), strict=True)]

@@ -237,7 +237,7 @@ def test_a_shard_key_may_be_bits_or_money(compare, places, server):
 @pytest.mark.parametrize("order", ["i", "hash(i)"])
 @pytest.mark.parametrize("extra", ["-7", "5", "null"])
 def test_slices_of_an_integer_key_miss_no_row_and_no_shared_key(compare, places, monkeypatch, order, extra):
-    monkeypatch.setattr("dawnline.core.tasks.compare.rows._SLICE_CELLS", 200)
+    monkeypatch.setattr("dawnline.core.tasks.compare.key_ranges._SLICE_CELLS", 200)
     rows = f"select i, {{}} from (from range(1000) r(i) {{}}) order by {order}".format
     source = places.table("duckdb", "id int, v int", rows(0, ""))
     target = places.table(
