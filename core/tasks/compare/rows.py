@@ -232,7 +232,8 @@ class RowMatcher:
         ]
         join = f"{join_type} join {rows.target} t on {self._same_key('s', 't')}"
         wanted = " or ".join(["s.here is null or t.here is null", *differs.conditions()])
-        return differs.query(columns, f"from {rows.source} s {join} where {wanted}", only_if="s.here and t.here")
+        clauses = f"from {rows.source} s {join} where {wanted}"
+        return differs.query(columns, clauses, only_if="s.here and t.here")
 
     def _unpaired_duplicates(self, rows: _JoinInput) -> str:
         """Return a query for the rows with a duplicate key that have no equal row on the other side."""

@@ -8,7 +8,7 @@ from dawnline.core.common.wording import count
 from dawnline.core.tasks.compare.columns import NUMBERS, ColumnKind, CompareError, TableColumn, quoted
 from dawnline.core.tasks.compare.conversions import Conversion
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
-from dawnline.core.tasks.compare.sides.csv_files import CsvFiles, cell_name
+from dawnline.core.tasks.compare.sides.csv_files import POSITION, CsvFiles, cell_name
 from dawnline.core.tasks.compare.sides.csv_header import (
     NO_HEADER_HINT,
     HeaderEvidence,
@@ -124,6 +124,12 @@ class CsvSide(LocalSide):
             for n, column in enumerate(self.columns)
         )
         return f"(select {', '.join(typed)}, * from {self._table})"
+
+    def exposed_columns(self) -> str:
+        return f"* exclude ({POSITION})"
+
+    def row_position(self) -> str | None:
+        return POSITION
 
     def value_of(self, column: TableColumn) -> str:
         return cell_name(self.columns.index(column))

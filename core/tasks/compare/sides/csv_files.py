@@ -23,6 +23,7 @@ _REJECTIONS = {
     "INVALID STATE": "it has a stray quote",
     "LINE SIZE OVER MAXIMUM": "it is too long",
 }
+POSITION = '"row position "'  # It ends in a space, so no name in a header can be the same.
 
 
 class CsvFiles:
@@ -34,6 +35,7 @@ class CsvFiles:
         self.names: list[str] = []  # the columns' names; an empty file without a header has none
         self.layouts: dict[Path, CsvLayout] = {}
         self.blank_rows = 0
+        self._row_count = 0
         # For each file: its query, and SQL that is true for a blank row.
         self._parts: list[tuple[str, str]] = []
 
@@ -41,7 +43,7 @@ class CsvFiles:
         """Return a query for the rows of all the files. `width` is used if no file has columns."""
         nulls = ", ".join(f"null::varchar as {cell_name(position)}" for position in range(width))
         parts = [query if with_blank_rows else f"{query} where not ({blank})" for query, blank in self._parts]
-        return " union all ".join(parts) or f"select {nulls} where false"
+        return " union all ".join(parts) or f"select {nulls}, 0::bigint as {POSITION} where false"
 
     def add(self, file: Path) -> None:
         """Add a file's rows. A file after the first must have the same columns."""
@@ -77,8 +79,8 @@ class CsvFiles:
         table = self._read_into_table(file, layout, cells)
         is_blank_sql = f"trim(concat({', '.join(cells)}), E' \\t') = ''"
         counts = ", ".join(f"count({cell})" for cell in cells)
-        blank_rows_in_file, *value_counts = self.scratch.row(
-            f"select count(*) filter ({is_blank_sql}), {counts} from {table}"
+        rows_in_file, blank_rows_in_file, *value_counts = self.scratch.row(
+            f"select count(*), count(*) filter ({is_blank_sql}), {counts} from {table}"
         )
         # A column with no name and no value is dropped. A delimiter at the end of each line makes one.
         cell_by_name = {
@@ -93,7 +95,9 @@ class CsvFiles:
             )
         self.names = self.names or list(cell_by_name)
         values = ", ".join(f"{cell_by_name[name]} as {cell_name(n)}" for n, name in enumerate(self.names))
-        self._parts.append((f"select {values} from {table}", is_blank_sql if blank_rows_in_file else "false"))
+        query = f"select {values}, rowid + {self._row_count} as {POSITION} from {table}"
+        self._parts.append((query, is_blank_sql if blank_rows_in_file else "false"))
+        self._row_count += rows_in_file
         self.blank_rows += blank_rows_in_file
 
     def _read_into_table(self, file: Path, layout: CsvLayout, cells: list[str]) -> str:

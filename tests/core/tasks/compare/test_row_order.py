@@ -86,3 +86,10 @@ def test_a_column_named_like_the_position_is_only_data(compare, places, blocks, 
     source = table(places, place, "select i, nullif(i, 50) from range(600) r(i)", columns)
     target = table(places, place, "select i, i from range(600) r(i)", columns)
     assert compare.counts(source, target, key="name") == (0, 0, 1, 599)
+
+
+def test_custom_sql_does_not_see_the_position_of_a_csvs_rows(compare, places):
+    distinct_rows = "select count(*) from (select distinct * from data)"
+    metric = {"source_sql": distinct_rows, "target_sql": "select 1"}
+    file = places.file("id\n7\n7\n")
+    assert compare(file, file, metrics=[metric]).passed
