@@ -22,6 +22,7 @@ class JobName(IntEnum):
 
     TOMORROW = 1
     RETENTION = 2
+    MISSED_DAYS = 3
 
 
 class BackgroundJobs:

@@ -15,18 +15,20 @@ from dawnline.core.engine.apply_moved_work import move_work
 from dawnline.core.engine.day_planning import DayPlanner, store_day
 from dawnline.core.engine.deadlocks import break_deadlocks
 from dawnline.core.engine.find_moved_work import find_moved_work
+from dawnline.core.engine.missed_days import store_missed
 from dawnline.core.engine.operations import sync_pause
 from dawnline.core.engine.pauses import follow_renames
 from dawnline.core.engine.rollover import roll_over
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
 from dawnline.core.engine.trigger_relinking import TriggeredWaits
 from dawnline.core.model.attempt import Attempt
-from dawnline.core.model.definitions import Node
+from dawnline.core.model.definitions import Node, Project
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.instance_keys import is_scheduled_key, node_number_of
 from dawnline.core.model.requests import Deploy
 from dawnline.core.model.states import OPEN, PENDING, AttemptCause, FreezeReason, SkipReason, State
 from dawnline.core.scheduling.horizon import days_between, horizon
+from dawnline.core.scheduling.successors import find_successors
 from dawnline.core.store import catalog, edges, instances, lease
 from dawnline.core.store.catalog import Catalog, Version
 from dawnline.core.store.edges import Edge
@@ -53,6 +55,8 @@ def apply_deploy(transaction: EngineTransaction, deploy: Deploy, request: Reques
     if deploy.replaces != old.version:
         live = catalog.read_versions(transaction.connection)[-1]
         raise RefusedError(f"{live.author} deployed version {live.number} after this preview was made")
+    if transaction.missed_days():
+        store_missed(transaction, _nodes_with_changing_plans(old, deploy.project))
     record_before_deploy(transaction.connection, old, transaction.now)
     node_count = len(deploy.project.nodes)
     rollback = f"rollback to version {deploy.rollback_to}" if deploy.rollback_to else None
@@ -120,6 +124,18 @@ def _identical(old: Catalog, deploy: Deploy) -> bool:
     return live == deploy.project and all(
         list(node.params) == list(live.nodes[name].params) for name, node in deploy.project.nodes.items()
     )
+
+
+def _nodes_with_changing_plans(old: Catalog, new: Project) -> set[int]:
+    """Return the nodes whose pending instances the deploy replaces, or moves to other nodes."""
+    removed = old.numbers.keys() - new.nodes.keys()
+    changed = {
+        name
+        for name, number in old.numbers.items()
+        if name not in removed and _plan_fields(old.nodes[number]) != _plan_fields(new.nodes[name])
+    }
+    changed |= removed & (find_successors(old.project, new).keys() | old.renames_in(new).keys())
+    return {old.numbers[name] for name in changed}
 
 
 def _nodes_to_replan(old: Catalog, new: Catalog) -> set[int]:

@@ -18,6 +18,7 @@ from dawnline.core.engine.deploys import earlier_definitions
 from dawnline.core.engine.dispatch_window import DispatchWindow
 from dawnline.core.engine.engine_scope import EngineScope
 from dawnline.core.engine.flow import Flow
+from dawnline.core.engine.missed_day_tracker import MissedDayTracker
 from dawnline.core.engine.pause_tracker import PauseTracker
 from dawnline.core.engine.ranks import RankTracker
 from dawnline.core.engine.requests import answer_requests
@@ -165,6 +166,7 @@ class Engine:
             instances.unqueue(connection, self._change_number)
             self._catalog = Catalog(connection)
             self._dispatcher = Dispatcher(self._catalog.nodes, self._pools)
+            self._missed_days = MissedDayTracker(self._dispatcher)
             self._flow = Flow(self._dispatcher, self._scope, self._folder.root, self._backfills.note_changes)
             self._window = DispatchWindow.open(connection, self._dispatcher, self._scope, self._clock.now())
             self._attempts = {attempt.instance: attempt for attempt in attempts.unfinished(connection)}
@@ -218,6 +220,8 @@ class Engine:
                 self._flow.end_loops_and_save(transaction)
                 has_changed |= self._run_housekeeping(transaction)
             step = self._flow.advance(transaction)
+            if housekeeping or (ended and not (self._attempts or step.start)):
+                self._ask_for_missed_days()
             self._attempts.update((attempt.instance, attempt) for attempt, _ in step.start)
             if has_changed or transaction.has_saved:
                 self._change_number = change_number
@@ -313,6 +317,7 @@ class Engine:
         add_result_edges(transaction)
         self._window.reload(connection, transaction.keys_to_reload)
         has_slid = self._window.slide(connection, now)
+        self._window.reload(connection, self._missed_days.stop_waiting_for_skips(transaction))
         for key in transaction.checks_to_probe:
             self._executor.hurry(key)
         has_changed = has_request_progress or bool(transaction.keys_to_reload)
@@ -341,12 +346,25 @@ class Engine:
         """Do a part of the long jobs. Storing tomorrow begins again if instances were planned meanwhile."""
         jobs = self._background_jobs
         if restart or (transaction.days_to_rank and JobName.TOMORROW in jobs):
-            is_tomorrow_missing = store_through_today(transaction)
-            jobs.set(JobName.TOMORROW, store_tomorrow() if is_tomorrow_missing else None)
+            self._restart_planning(transaction)
         if restart:
             jobs.set(JobName.RETENTION, purge(self._folder))
+        had_missed_days = self._missed_days.is_active
         if restart or jobs.has_work:
             jobs.work(transaction)
+        if had_missed_days and not self._missed_days.is_active:
+            self._restart_planning(transaction)  # This moves `planned_through` on to tomorrow.
+
+    def _restart_planning(self, transaction: EngineTransaction) -> None:
+        is_tomorrow_missing = store_through_today(transaction)
+        self._background_jobs.set(JobName.TOMORROW, store_tomorrow() if is_tomorrow_missing else None)
+        self._background_jobs.set(JobName.MISSED_DAYS, None)
+        self._missed_days.restart(transaction)
+
+    def _ask_for_missed_days(self) -> None:
+        """Begin to store the missed days that are needed next. The dispatcher must be up to date."""
+        if self._missed_days.is_active and JobName.MISSED_DAYS not in self._background_jobs:
+            self._background_jobs.set(JobName.MISSED_DAYS, self._missed_days.next_job())
 
     def _refresh_ranks(self, transaction: EngineTransaction) -> None:
         if self.role is Role.BRIEF:

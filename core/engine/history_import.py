@@ -5,10 +5,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date
 
 from dawnline.core.common.garbage_collection import collector_paused
+from dawnline.core.common.names import fold
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.common.wording import count
 from dawnline.core.engine.day_planning import DayPlanner
 from dawnline.core.engine.deadlocks import break_deadlocks
+from dawnline.core.engine.missed_days import store_missed
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
 from dawnline.core.model.attempt import Attempt
 from dawnline.core.model.instance import Instance
@@ -31,6 +33,10 @@ _MOST_WARNINGS = 10  # for each warning text, at most this many instances are li
 @collector_paused()
 def apply_import(transaction: EngineTransaction, history: ImportHistory, request: Request) -> RequestResult:
     """Import the runs. The first line of the answer says what was done, and the others are warnings."""
+    named = set(map(fold, history.runs))
+    store_missed(
+        transaction, [number for name, number in transaction.catalog.numbers.items() if fold(name) in named]
+    )
     work = _HistoryImport(transaction, request)
     work.assign_runs(history.runs)
     work.create_instances()

@@ -11,6 +11,7 @@ from dawnline.core.engine.backfills import apply_backfill, apply_cancel
 from dawnline.core.engine.deploys import apply_deploy
 from dawnline.core.engine.engine_scope import EngineScope
 from dawnline.core.engine.history_import import apply_import
+from dawnline.core.engine.missed_days import apply_store_missed
 from dawnline.core.engine.operations import apply_operation
 from dawnline.core.engine.pauses import apply_pause
 from dawnline.core.engine.probe_requests import apply_probe
@@ -29,6 +30,7 @@ from dawnline.core.model.requests import (
     ProbeNow,
     ResumeBackfill,
     Run,
+    StoreMissed,
     Trigger,
 )
 from dawnline.core.store import requests
@@ -49,6 +51,7 @@ _APPLY: dict[type, Callable[[EngineTransaction, Any, Request], RequestResult]] =
     ResumeBackfill: apply_resume,
     CancelBackfill: apply_cancel,
     ImportHistory: apply_import,
+    StoreMissed: apply_store_missed,
 }
 
 

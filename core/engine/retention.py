@@ -84,6 +84,9 @@ def _purge_instances(transaction: EngineTransaction, before: float) -> Backgroun
     day = _BEFORE_ALL
     while next_day := _next_old_day(transaction, stored_retention.next_stored_day, day, before):
         day = next_day
+        missed = transaction.missed_days()
+        if missed and day >= missed.first:
+            break  # The deleted instances would seem to be unstored, and would run again.
         stored = instances.instants_on(transaction.connection, day)
         is_recorded = False
         for numbers in slices((number, len(instants)) for number, instants in stored.items()):

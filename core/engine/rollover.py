@@ -4,6 +4,7 @@ from dawnline.core.common.garbage_collection import collector_paused
 from dawnline.core.engine.background_jobs import BackgroundJob, run_whole_job, slices
 from dawnline.core.engine.day_planning import DayPlanner, store_day, store_missing
 from dawnline.core.engine.deadlocks import break_deadlocks
+from dawnline.core.engine.missed_days import is_short, store_latest_missed, store_missed
 from dawnline.core.engine.transaction import EngineTransaction
 from dawnline.core.model.instance_keys import instance_key
 from dawnline.core.model.states import PENDING, SkipReason
@@ -14,14 +15,17 @@ from dawnline.core.store import downtime, instances, lease
 
 @collector_paused()
 def roll_over(transaction: EngineTransaction) -> None:
-    """Store all missing days through tomorrow now, in this one transaction."""
+    """Store today and tomorrow now, in this one transaction, with the days of a short downtime."""
     if store_through_today(transaction):
         run_whole_job(store_tomorrow(), transaction)
 
 
 @collector_paused()
 def store_through_today(transaction: EngineTransaction) -> bool:
-    """Store today, and the earlier days that a full engine missed. Return whether tomorrow is missing."""
+    """Store today, and the days of a short downtime. Return whether tomorrow may be missing.
+
+    After a long downtime, `planned_through` stays behind until `MissedDayTracker` has stored its days.
+    """
     if not transaction.catalog.version:
         return False
     first, last = horizon(transaction.catalog.zones, transaction.now)
@@ -33,12 +37,20 @@ def store_through_today(transaction: EngineTransaction) -> bool:
                 store_day(transaction, day, transaction.catalog.numbers.values())
         if lease_row.planned_through >= last:
             return False
-        first_unplanned = lease_row.planned_through + DAY
-        # If no full engine has ever run, the days before today do not count as missed.
-        first = first_unplanned if lease_row.last_scheduled_at is not None else max(first, first_unplanned)
+        first = max(first, lease_row.planned_through + DAY)
+    numbers = transaction.catalog.numbers.values()
+    missed = transaction.missed_days()
+    if missed and is_short(missed):
+        for day in missed.days:
+            store_missed(transaction, numbers, [day])
+            lease.set_fields(transaction.connection, planned_through=day)
+        missed = None
+    if missed:
+        store_latest_missed(transaction, missed)
     for day in days_between(first, last - DAY):
-        store_day(transaction, day, transaction.catalog.numbers.values())
-    lease.set_fields(transaction.connection, planned_through=last - DAY)
+        store_day(transaction, day, numbers)
+    if not missed:
+        lease.set_fields(transaction.connection, planned_through=last - DAY)
     return True
 
 
@@ -46,9 +58,7 @@ def store_tomorrow() -> BackgroundJob:
     """Store tomorrow in slices, as it is not due for hours. Restart the job if its instances change."""
     transaction = yield 0
     catalog = transaction.catalog
-    today = lease.read(transaction.connection).planned_through
-    assert today
-    day = today + DAY
+    _, day = horizon(catalog.zones, transaction.now)
     for numbers in slices((number, 1) for number in catalog.numbers.values()):
         nodes = [catalog.nodes[number] for number in numbers]  # This parses their definitions.
         transaction = yield len(nodes)
@@ -68,7 +78,8 @@ def store_tomorrow() -> BackgroundJob:
     break_deadlocks(transaction, keys_to_check)
     # There is one more day of durations, so the ranks must be computed again.
     transaction.days_to_rank.update(days_between(*horizon(catalog.zones, transaction.now)))
-    lease.set_fields(transaction.connection, planned_through=day)
+    if lease.read(transaction.connection).planned_through == day - DAY:
+        lease.set_fields(transaction.connection, planned_through=day)
 
 
 def catch_up(transaction: EngineTransaction, last_scheduled_at: float | None) -> None:
@@ -81,3 +92,5 @@ def catch_up(transaction: EngineTransaction, last_scheduled_at: float | None) ->
     for instance in skipped:
         instance.dry_run = SkipReason.CATCHUP
     transaction.save(skipped)
+    # From here on, `catchup` is applied to each missed day when it is stored.
+    lease.set_fields(transaction.connection, last_scheduled_at=transaction.now)

@@ -7,6 +7,7 @@ from dawnline.core.baselines.live.recording import record_finishes
 from dawnline.core.common.errors import RefusedError
 from dawnline.core.common.wording import count
 from dawnline.core.engine.day_planning import store_day
+from dawnline.core.engine.missed_days import store_missed
 from dawnline.core.engine.operation_plans import rerun_rule_of
 from dawnline.core.engine.outside_parents import follow_first_runs
 from dawnline.core.engine.transaction import EngineTransaction, RequestResult
@@ -61,14 +62,18 @@ def store_selected(
     """Store the day for the chosen nodes. Return their instances, and the keys of the new ones."""
     record_finishes(transaction.connection, transaction.catalog, [day], transaction.now)
     transaction.days_to_rank.add(day)
+    store_missed(transaction, transaction.catalog.numbers.values(), [day])
     created = store_day(transaction, day, chosen.numbers, chosen.named)
     found = instances.matching(transaction.connection, days=[day], nodes=chosen.numbers)
-    # A child waits for a parent outside the selection only if that parent has an instance.
+    # A child waits for a parent outside the selection only if that parent has an instance, or will get one.
+    missed = transaction.missed_days()
     transaction.save_edges(
         [
             edge._replace(optional=True)
             for edge in edges.to_parents(transaction.connection, [instance.key for instance in found])
-            if not edge.optional and node_number_of(edge.parent) not in chosen.numbers
+            if not edge.optional
+            and node_number_of(edge.parent) not in chosen.numbers
+            and not (missed and missed.includes_key(edge.parent))
         ]
     )
     return found, created

@@ -10,6 +10,7 @@ from dawnline.core.model.instance import Instance
 from dawnline.core.store import edges, instances, lease
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.edges import Edge
+from dawnline.core.store.missed_days import MissedDays
 
 
 @dataclass(slots=True)
@@ -49,6 +50,9 @@ class EngineTransaction:
     def save_edges(self, changed: Collection[Edge]) -> None:
         edges.save(self.connection, changed)
         self.keys_to_reload.update(edge.child for edge in changed)
+
+    def missed_days(self) -> MissedDays | None:
+        return MissedDays.of(self.catalog, lease.read(self.connection), self.now)
 
     def reload_catalog(self) -> None:
         self.catalog = Catalog(self.connection)

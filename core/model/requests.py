@@ -185,6 +185,15 @@ class EndPause:
     kind: Literal["resume"] = "resume"
 
 
+@dataclass(frozen=True, slots=True)
+class StoreMissed:
+    """Asks to store instances that were missed during downtime now, because a person wants to see them."""
+
+    nodes: tuple[int, ...]  # their numbers
+    days: tuple[date, ...]
+    kind: Literal["store"] = "store"
+
+
 RequestBody = (
     BeginPause
     | EndPause
@@ -198,6 +207,7 @@ RequestBody = (
     | ResumeBackfill
     | CancelBackfill
     | ImportHistory
+    | StoreMissed
 )
 
 

@@ -1,8 +1,9 @@
 """Decides what is ready and what starts next, given the time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from heapq import heappop, heappush
 from math import inf
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from typing import NamedTuple
 from dawnline.core.model.backfill_limits import BackfillLimit
 from dawnline.core.model.definitions import Node, RunIf
 from dawnline.core.model.instance import Instance, Outcome
-from dawnline.core.model.states import ACTIVE, OPEN, PENDING, SkipReason, State
+from dawnline.core.model.states import ACTIVE, OPEN, PENDING, AttemptCause, SkipReason, State
 from dawnline.core.scheduling.parents import is_parent_satisfied
 from dawnline.core.scheduling.paused_instances import PausedInstances
 from dawnline.core.scheduling.pauses import PauseSchedule
@@ -64,7 +65,17 @@ class Dispatcher:
         self._loops_that_may_end: set[int] = set()
         self._loaded_items: dict[int, int] = {}  # how many open items of each loop are here
         self._paused = PausedInstances()
-        self._on_hold: set[int] = set()  # instances that are ready, but whose backfill holds their day
+        # These are ready, but their backfill holds their day, or older instances are not stored yet.
+        self._on_hold: set[int] = set()
+        self._unstored_days: Mapping[int, date] = {}
+
+    @property
+    def blockers(self) -> Mapping[int, Collection[int]]:
+        """The parents that each instance still waits for. Instances with none are left out."""
+        return self._blockers
+
+    def is_paused(self, key: int) -> bool:
+        return key in self._paused.keys
 
     def put(self, instance: Instance, blockers: Iterable[int] = (), *, is_below_skip: bool = False) -> None:
         """Add or replace an instance. `blockers` are the parents that it still waits for."""
@@ -122,9 +133,14 @@ class Dispatcher:
         """Apply these limits to the instances of each backfill. Running attempts go on."""
         if limits != self._queues.backfill_limits:
             self._queues.backfill_limits = limits
-            self._unexamined.extend(self._on_hold)
-            self._on_hold.clear()
+            self._release_holds()
             self._requeue()
+
+    def set_unstored_days(self, days: Mapping[int, date]) -> None:
+        """Hold each node's scheduled work after its first unstored day, so that the oldest runs first."""
+        if days != self._unstored_days:
+            self._unstored_days = days
+            self._release_holds()
 
     def resize(self, pools: Mapping[str, int]) -> None:
         self._queues.pools = pools
@@ -132,6 +148,7 @@ class Dispatcher:
     def rerank(self, urgencies: Mapping[int, Urgency]) -> None:
         """Sort the queues again with new urgencies, which are given by instance key."""
         self._urgencies = urgencies
+        self._release_holds()
         self._requeue()
 
     def end(self, key: int, outcome: Outcome) -> Instance:
@@ -257,7 +274,7 @@ class Dispatcher:
             pass
         elif instance.due > now:
             heappush(self._due_times, (instance.due, key))
-        elif instance.backfill is not None and instance.day in self._limit_of(instance.backfill).days_on_hold:
+        elif (instance.backfill is not None or self._unstored_days) and self._waits_for_its_day(instance):
             self._on_hold.add(key)
         elif self._paused.is_any_pause_active and self._hold_if_paused(instance, node, now):
             pass
@@ -274,6 +291,19 @@ class Dispatcher:
         if instance.state is not state:
             instance.state = state
             self.changed[key] = instance
+
+    def _waits_for_its_day(self, instance: Instance) -> bool:
+        """Return whether its backfill holds its day, or older missed instances of its node must run first."""
+        if instance.backfill is not None:
+            return instance.day in self._limit_of(instance.backfill).days_on_hold
+        # Work that a person asked for does not wait, and neither does work that a baseline needs.
+        is_plain = instance.cause is AttemptCause.SCHEDULE and instance.loop is None and not instance.dry_run
+        is_later = instance.day > self._unstored_days.get(instance.node_number, date.max)
+        return is_plain and is_later and instance.key not in self._urgencies
+
+    def _release_holds(self) -> None:
+        self._unexamined.extend(self._on_hold)
+        self._on_hold.clear()
 
     def _needs_decision(self, instance: Instance, node: Node) -> bool:
         is_plain = node.run_if is _ALL_SUCCEEDED and node.when is None and node.for_each is None

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from dawnline.core.common.durations import format_duration
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count, first_names
 from dawnline.core.model.backfill_limits import BackfillLimit
-from dawnline.core.model.definitions import Node, RerunRule, RunIf
+from dawnline.core.model.definitions import Catchup, Node, RerunRule, RunIf
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.instance_keys import is_scheduled_key, node_number_of, run_of, split_key
 from dawnline.core.model.pauses import Pause
@@ -105,6 +106,8 @@ class WaitAnalysis:
     pauses: PauseSchedule = NO_PAUSES
     backfill_limits: Mapping[int, BackfillLimit] = field(default_factory=dict)
     queued: Sequence[Instance] = ()  # outside any backfill; read only if a backfill may wait for them
+    # For each node that has any, the days of a long downtime that are not stored yet, in order.
+    unstored_days: Mapping[int, Sequence[date]] = field(default_factory=dict)
 
     def wait_reasons(self, *keys: int) -> list[WaitReason]:
         """Return the wait reasons of these instances, and of all the ancestors that they wait for."""
@@ -199,6 +202,9 @@ class WaitAnalysis:
         if instance is None and self.is_removed(node_number):
             hint = with_environment("`dawnline unlink` lets its child go on")
             yield WaitReasonKind.MISSING, f"does not exist: {node.name} has been removed; {hint}"
+        elif instance is None and self._is_on_unstored_day(key, node):
+            plan = self.no_engine or "the engine will store it after the older ones"
+            yield WaitReasonKind.ENGINE, f"was missed during downtime, and is not stored yet: {plan}"
         elif instance is None:
             yield WaitReasonKind.MISSING, _why_missing(node, key)
         elif instance.state in UNSUCCESSFUL:
@@ -218,6 +224,10 @@ class WaitAnalysis:
         elif instance.state is not State.SUCCEEDED:
             yield from self._reasons_while_pending(instance, node)
             yield from self._rules_of_waiting(instance, node)
+
+    def _is_on_unstored_day(self, key: int, node: Node) -> bool:
+        days = self.unstored_days.get(node_number_of(key), ())
+        return is_scheduled_key(key) and local_time(split_key(key)[1], node.timezone).date() in days
 
     def _rules_of_waiting(self, instance: Instance, node: Node) -> Iterator[tuple[WaitReasonKind, str]]:
         """Yield why an instance waits for others that are not simply its parents in the same run."""
@@ -255,8 +265,14 @@ class WaitAnalysis:
             elif instance.state is State.QUEUED and self.dispatching:
                 yield from self._reasons_while_queued(instance, node)
             else:
-                problem = self.no_engine or "the engine has yet to start it"
+                problem = self.no_engine or self._why_not_started(instance, node)
                 yield WaitReasonKind.ENGINE, f"is ready, but {problem}"
+
+    def _why_not_started(self, instance: Instance, node: Node) -> str:
+        days = self.unstored_days.get(instance.node_number)
+        if days and days[0] < instance.day and node.catchup is Catchup.ALL:
+            return "the older instances that were missed during downtime run first"
+        return "the engine has yet to start it"
 
     def _wait_in_backfill(self, instance: Instance, node: Node) -> str | None:
         """Return how a ready instance's backfill holds it back, or None if it does not."""

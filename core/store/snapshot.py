@@ -12,6 +12,7 @@ from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.database import Database
 from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.lease import Health, Lease, Role
+from dawnline.core.store.missed_days import MissedDays
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +49,10 @@ class Snapshot:
     catalog: Catalog
     lease: Lease
     now: float
+
+    @property
+    def missed_days(self) -> MissedDays | None:
+        return MissedDays.of(self.catalog, self.lease, self.now)
 
     @property
     def engine(self) -> EngineStatus:

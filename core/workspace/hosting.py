@@ -11,11 +11,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from dawnline.core.common.cron import parse_cron
 from dawnline.core.common.errors import RefusedError
+from dawnline.core.common.time_zones import clocks_change, instants_of
+from dawnline.core.model.definitions import Catchup
 from dawnline.core.model.states import PENDING
 from dawnline.core.scheduling.catchup import split_backlog
+from dawnline.core.scheduling.timetable import cron_of, is_left_out
 from dawnline.core.store import instances, lease
 from dawnline.core.store.lease import Health, Role
+from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.workspace.engine_log import logging_to_file
 from dawnline.core.workspace.state import ProjectState
 
@@ -31,6 +36,34 @@ class Backlog:
 
     count: int
     oldest: int  # the scheduled time of the oldest one
+
+
+def _unstored_backlog(snapshot: Snapshot) -> list[Backlog]:
+    """Return each node's work on the days of a long downtime that are not stored yet."""
+    missed = snapshot.missed_days
+    if missed is None:
+        return []
+    catalog = snapshot.catalog
+    numbers = [
+        number
+        for number in catalog.numbers.values()
+        if catalog.nodes[number].catchup is Catchup.ALL
+        and catalog.nodes[number].task
+        and not catalog.entries[number].paused
+    ]
+    parts = []
+    for number, days in missed.unstored(snapshot.connection, numbers, missed.days).items():
+        node = catalog.nodes[number]
+        cron = cron_of(node)
+        days_to_run = [day for day in days if not is_left_out(node, day)]
+        total = 0
+        for day in days_to_run:
+            is_usual_day = not clocks_change(node.timezone, day)
+            total += len(parse_cron(cron).times if is_usual_day else instants_of(cron, node.timezone, day))
+        if total:
+            instants = (instant for day in days_to_run for instant in instants_of(cron, node.timezone, day))
+            parts.append(Backlog(total, next(instants)))
+    return parts
 
 
 class Hosting:
@@ -74,9 +107,14 @@ class Hosting:
             due = instances.matching(
                 snapshot.connection, states=PENDING, scheduled_within=(last_scheduled_at or 0, snapshot.now)
             )
+            parts = _unstored_backlog(snapshot)
         missed, _ = split_backlog(due, snapshot.catalog.nodes, last_scheduled_at, snapshot.now)
         work = [each for each in missed if not each.hold and snapshot.catalog.nodes[each.node_number].task]
-        return Backlog(len(work), work[0].scheduled) if work else None
+        if work:
+            parts.append(Backlog(len(work), work[0].scheduled))
+        if not parts:
+            return None
+        return Backlog(sum(part.count for part in parts), min(part.oldest for part in parts))
 
     def serve(self, *, for_console: bool = False) -> None:
         """Run the engine until a signal handler calls `stop`."""

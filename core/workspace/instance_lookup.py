@@ -22,6 +22,7 @@ from dawnline.core.scheduling.horizon import DAY
 from dawnline.core.store import instances, items, retention
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.snapshot import Snapshot
+from dawnline.core.workspace.missed_days import require_stored
 from dawnline.core.workspace.views import EdgeView, InstanceDetail, InstanceView, view_of
 
 
@@ -41,6 +42,7 @@ def find_instance(snapshot: Snapshot, text: str) -> InstanceView:
     if reference.run is not None:
         return view_of(read_instance(snapshot, triggered_key(entry.number, reference.run)), catalog)
     day = reference.day or day_of(snapshot.now, entry.timezone)
+    require_stored(snapshot, [entry.number], [day])
     # After a change of zone, the date in an id may be one day before or after the instance's day.
     stored = instances.matching(snapshot.connection, days=[day - DAY, day, day + DAY], nodes=[entry.number])
     nearby = [view_of(instance, catalog) for instance in stored]

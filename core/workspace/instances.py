@@ -14,6 +14,7 @@ from dawnline.core.model.polls import Poll
 from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, ShownState, State, stored_counts
 from dawnline.core.scheduling.wait_reasons import WaitReason
 from dawnline.core.store import attempts, instances, items, pauses, retention
+from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.workspace.instance_details import attempt_view, current_polls, read_detail
 from dawnline.core.workspace.instance_lookup import (
     find_instance,
@@ -22,6 +23,7 @@ from dawnline.core.workspace.instance_lookup import (
     is_loop,
     read_instance,
 )
+from dawnline.core.workspace.missed_days import read_with_missed_days, store_if_missed
 from dawnline.core.workspace.selectors import InstanceSelector, SelectorMatches
 from dawnline.core.workspace.skips import explain_skip
 from dawnline.core.workspace.state import ProjectState
@@ -53,6 +55,8 @@ class Instances:
         Only the changes since the last call are read. If nothing has changed, the same list is returned.
         """
         cached = next((each for each in self._cached_days if each.day == day), None)
+        if cached is None:
+            store_if_missed(self._state, day)
         with self._state.snapshot() as snapshot:
             if cached and cached.change_number < snapshot.lease.last_structure_change:
                 cached = None
@@ -101,9 +105,12 @@ class Instances:
 
     def selected(self, selector: InstanceSelector) -> list[InstanceView]:
         """Return the instances that the selector matches, in order of time."""
-        with self._state.snapshot() as snapshot:
+
+        def read(snapshot: Snapshot) -> list[InstanceView]:
             found = SelectorMatches(snapshot, selector).instances()
-        return [view_of(instance, snapshot.catalog) for instance in found]
+            return [view_of(instance, snapshot.catalog) for instance in found]
+
+        return read_with_missed_days(self._state, read)
 
     def selected_items(self, selector: InstanceSelector) -> list[InstanceView]:
         """Return the unsuccessful items that the selector matches, of the loops that are still running."""
@@ -138,8 +145,7 @@ class Instances:
 
     def find(self, text: str) -> InstanceView:
         """Find an instance or an item by its id. `node@DAY` or `node` is enough if it names only one."""
-        with self._state.snapshot() as snapshot:
-            return find_instance(snapshot, text)
+        return read_with_missed_days(self._state, lambda snapshot: find_instance(snapshot, text))
 
     def find_items(self, loop: InstanceView, texts: Sequence[str]) -> list[InstanceView]:
         """Find items of a loop. Each text is an item's value or its id."""

@@ -14,6 +14,7 @@ from dawnline.core.store import instances
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.workspace.loop_previews import loop_change
+from dawnline.core.workspace.missed_days import read_with_missed_days
 from dawnline.core.workspace.requests import (
     KILL_PATIENCE_SECONDS,
     POLL_SECONDS,
@@ -82,7 +83,8 @@ class Operations:
 
         Raises RefusedError if nothing matches, or if it is refused for every match.
         """
-        with self._state.snapshot() as snapshot:
+
+        def read(snapshot: Snapshot) -> OperationPreview:
             matches = SelectorMatches(snapshot, selector)
             keys = _matched_keys(matches, operation)
             if not keys:
@@ -96,6 +98,8 @@ class Operations:
             # A night's work often crosses midnight. Yesterday's successes are not worth a hint.
             is_about_trouble = selector.states and {State.SUCCEEDED, SKIPPED}.isdisjoint(selector.states)
             return replace(preview, hint=matches.yesterday_hint() if is_about_trouble else None)
+
+        return read_with_missed_days(self._state, read)
 
     def apply(
         self, preview: OperationPreview, message: str | None = None, *, was_shown: bool = True

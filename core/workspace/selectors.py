@@ -15,6 +15,7 @@ from dawnline.core.scheduling.pauses import PauseSchedule
 from dawnline.core.store import instances, items
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.snapshot import Snapshot
+from dawnline.core.workspace.missed_days import require_stored
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +60,10 @@ class SelectorMatches:
 
     def instances(self) -> list[Instance]:
         """Return the scheduled and the triggered instances that match, in order of time."""
-        return self._on_days(self._days, self._selector.states)
+        states = self._selector.states
+        if not states or not {State.WAITING, State.SUCCEEDED, SKIPPED}.isdisjoint(states):
+            require_stored(self._snapshot, self._zones.keys(), self._selector.days)
+        return self._on_days(self._days, states)
 
     def items_of_running_loops(self) -> list[Instance]:
         """Return the unsuccessful items that match, of the loops that are still running."""

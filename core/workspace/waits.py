@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.model.states import ACTIVE, OPEN, UNSUCCESSFUL, State
 from dawnline.core.scheduling.wait_reasons import LISTED_ITEMS, WaitAnalysis
 from dawnline.core.store import backfills, instances, items, pauses
@@ -49,6 +50,10 @@ def analyse_waits(
     # Only its row says which item an item is.
     named = known | {each.key: each for each in (*running, *queued)}
     active = [instance for instance in known.values() if instance.state in ACTIVE]
+    unstored_days = {}
+    if missed := snapshot.missed_days:
+        keys = {*known, *(parent for parents in blockers.values() for parent in parents)}
+        unstored_days = missed.unstored(connection, set(map(node_number_of, keys)), missed.days)
     return WaitAnalysis(
         instances=known,
         blockers=blockers,
@@ -66,6 +71,7 @@ def analyse_waits(
         pauses=pauses.schedule(connection, catalog.settings, snapshot.now),
         backfill_limits=limits,
         queued=queued,
+        unstored_days=unstored_days,
         item_counts=items.count_states(connection, [each.key for each in active if each.is_running_loop]),
     )
 

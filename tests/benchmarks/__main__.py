@@ -12,6 +12,7 @@ BENCHMARKS = (
     "loops",
     "idle",
     "scale",
+    "missed",
     "console",
     "accuracy",
     "odds",
