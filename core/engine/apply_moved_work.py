@@ -91,7 +91,7 @@ def _is_unstarted(instance: Instance) -> bool:
 
 def must_freeze(old: Instance, rule: RerunRule) -> bool:
     """Return whether the instance that takes over from `old` waits for a person to unfreeze it."""
-    return old.hold is not None or (old.attempts > 0 and rule is RerunRule.NEVER)
+    return old.hold is not None or (old.attempts > 0 and old.has_begun_work and rule is RerunRule.NEVER)
 
 
 def _make_real(transaction: EngineTransaction, instance: Instance, old: Instance | None) -> None:

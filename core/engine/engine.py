@@ -17,6 +17,7 @@ from dawnline.core.engine.clock_changes import clock_went_back, has_future_deplo
 from dawnline.core.engine.deploys import earlier_definitions
 from dawnline.core.engine.dispatch_window import DispatchWindow
 from dawnline.core.engine.engine_scope import EngineScope
+from dawnline.core.engine.failed_starts import reason_to_record
 from dawnline.core.engine.flow import Flow
 from dawnline.core.engine.missed_day_tracker import MissedDayTracker
 from dawnline.core.engine.pause_tracker import PauseTracker
@@ -253,21 +254,23 @@ class Engine:
             instance = self._dispatcher.instances[key]
             was_withheld = outcome.never_began and (key in self._adopted or key in self._pauses.held_tasks)
             if was_withheld and instance.stop is None:
-                attempts.remove(connection, self._end_attempt(key, outcome))
+                attempts.remove(connection, self._end_attempt(connection, key, outcome))
                 instance.uncount_attempt()
                 if self._catalog.entries[instance.node_number].paused:
                     instance.hold = instance.hold or FreezeReason.PAUSE
             else:
-                finished.append(self._end_attempt(key, outcome))
+                finished.append(self._end_attempt(connection, key, outcome))
             self._adopted.discard(key)
             self._pauses.held_tasks.discard(key)
         attempts.end(connection, finished)
 
-    def _end_attempt(self, key: int, outcome: Outcome) -> Attempt:
+    def _end_attempt(self, connection: Connection, key: int, outcome: Outcome) -> Attempt:
         attempt = self._attempts.pop(key)
         if outcome.at < attempt.started:
             outcome = replace(outcome, at=attempt.started)
         instance = self._dispatcher.instances[key]
+        if outcome.reason:
+            outcome = replace(outcome, reason=reason_to_record(connection, instance, outcome.reason))
         outcome = self._pauses.outcome_of(instance, outcome)
         state, reason = instance.verdict(outcome)
         self._dispatcher.end(key, outcome)

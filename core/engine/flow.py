@@ -12,11 +12,12 @@ from functools import partial
 from pathlib import Path
 
 from dawnline.core.engine.engine_scope import EngineScope
+from dawnline.core.engine.failed_starts import reason_to_record
 from dawnline.core.engine.loops import open_items
 from dawnline.core.engine.transaction import EngineTransaction
 from dawnline.core.executors.jobs import attempt_for, attempt_without_task, job_for
 from dawnline.core.model.attempt import Attempt
-from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance import COULD_NOT_START, Instance
 from dawnline.core.model.job import Job
 from dawnline.core.model.states import UNSUCCESSFUL, State
 from dawnline.core.scheduling.conditions import awaited_by_cleanup, run_if_skip
@@ -210,7 +211,7 @@ class Flow:
 
     def _fail(self, transaction: EngineTransaction, instance: Instance, error: CannotStartError) -> None:
         """Record a failed attempt that has no process. It is not retried, as nothing would change."""
-        reason = f"could not start: {error}"
+        reason = reason_to_record(transaction.connection, instance, f"{COULD_NOT_START}{error}")
         attempt = attempt_without_task(instance, transaction.catalog, transaction.now)
         failed = attempt._replace(state=State.FAILED, finished=transaction.now, reason=reason)
         attempts.add(transaction.connection, [failed])

@@ -22,7 +22,7 @@ from dawnline.core.scheduling.operations import (
     restart_action,
 )
 from dawnline.core.scheduling.planned_instances import EdgeKind
-from dawnline.core.store import edges, instances, requests
+from dawnline.core.store import edges, instances, items, requests
 from dawnline.core.store.catalog import Catalog
 
 LEFT_OUT = Refusal("is left out")
@@ -104,7 +104,14 @@ def _action(
         return restart_action(instance, rerun_rule_of(catalog, instance))
     if _needs_refresh(catalog, operation, instance):
         return InstanceAction.REFRESH
-    return action_for(operation.verb, instance, rerun_rule_of(catalog, instance))
+    rule = rerun_rule_of(catalog, instance)
+    is_failed_loop = instance.items and instance.state is State.FAILED
+    if operation.verb is OperationType.RERUN and is_failed_loop and rule is RerunRule.NEVER:
+        # The loop then repeats only the items whose task has never begun.
+        failed = items.of_loop(connection, instance.key, [State.FAILED])
+        if catalog.nodes[instance.node_number].for_each and not all(item.has_begun_work for item in failed):
+            return InstanceAction.RERUN
+    return action_for(operation.verb, instance, rule)
 
 
 def _needs_refresh(catalog: Catalog, operation: Operation, instance: Instance) -> bool:

@@ -9,6 +9,9 @@ from dawnline.core.model.definitions import Node, RetryReason
 from dawnline.core.model.instance_keys import run_of
 from dawnline.core.model.states import ACTIVE, AttemptCause, FreezeReason, SkipReason, State, StopReason
 
+COULD_NOT_START = "could not start: "  # It begins the reason of an attempt that failed before its task began.
+COULD_NOT_START_AGAIN = "could not start again: "  # the same, if an earlier attempt did begin the task
+
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
@@ -73,6 +76,12 @@ class Instance:
     def has_run(self) -> bool:
         """Whether it has had an attempt, or has succeeded without being skipped."""
         return self.attempts > 0 or (self.state is State.SUCCEEDED and self.dry_run is None)
+
+    @property
+    def has_begun_work(self) -> bool:
+        """Whether it has run, other than in attempts that all failed before the task began."""
+        could_not_start = self.state is State.FAILED and (self.reason or "").startswith(COULD_NOT_START)
+        return self.has_run and not (could_not_start and self.exit_code is None and not self.retries_used)
 
     @property
     def is_decided(self) -> bool:

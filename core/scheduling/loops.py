@@ -43,7 +43,7 @@ def items_to_run_again(loop: Instance, stored: Sequence[Instance], rule: RerunRu
 
 def may_run_again(item: Instance, rule: RerunRule) -> bool:
     if rule is RerunRule.NEVER:
-        return not item.has_run
+        return not item.has_begun_work
     return rule is RerunRule.ALWAYS or item.state is not State.SUCCEEDED
 
 

@@ -102,7 +102,7 @@ def rerun_action(instance: Instance, rule: RerunRule | None) -> InstanceAction |
         return InstanceAction.WAIT
     if rule is None:
         return Refusal("belongs to a node that has been removed")
-    if instance.has_run and rule is RerunRule.NEVER:
+    if instance.has_begun_work and rule is RerunRule.NEVER:
         return Refusal("may not run twice (rerun: never)")
     if instance.has_run and rule is RerunRule.AFTER_FAILURE:
         if instance.state is State.SUCCEEDED and not instance.dry_run:
