@@ -43,6 +43,8 @@ class Connector(Generic[TypedSettings]):
     dialect_path: ClassVar[str | None] = None  # a SqlDialect
     # Set this if several processes can have the database open at once only when all of them just read.
     read_only_session_path: ClassVar[str | None] = None
+    # A function (settings, root, handle) that cancels a RecoverableSession's work, from another process.
+    cancel_path: ClassVar[str | None] = None
     compare_side_path: ClassVar[str | None] = None  # a subclass of Side, which reads tables for a comparison
 
     checks: ClassVar[tuple[str, ...]] = ()  # what a check may name on it: path, table, topic or sql
@@ -131,6 +133,11 @@ class Connector(Generic[TypedSettings]):
         except SettingError as error:
             raise DatabaseError(str(error)) from None
         return connect(settings, root)
+
+    def cancel_work(self, resolved: Mapping[str, str], root: Path, handle: str) -> None:
+        """Cancel a session's work. Raise DatabaseError unless the server soon shows that it is over."""
+        assert self.cancel_path
+        self._load(self.cancel_path)(self.parse_settings(resolved), root, handle)
 
     def warm_up(self) -> None:
         """In a warm process, load what a session needs. A task reports a missing driver, not this call."""

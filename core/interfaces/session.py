@@ -78,3 +78,16 @@ class ServerSession(Session, Protocol):
 
         Raise DatabaseError, with the reason, if the server does not show that in time.
         """
+
+
+@runtime_checkable
+class RecoverableSession(ServerSession, Protocol):
+    """A session whose work another process can cancel, through its connector's `cancel_path`."""
+
+    @property
+    def handle(self) -> str:
+        """Return the text by which that process finds the work. It holds no secret, and at most 2,000 bytes.
+
+        It is stored before each statement is sent, and again at each notice. The process may die just after
+        it has sent a statement, so the text from before the statement should be enough.
+        """

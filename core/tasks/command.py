@@ -33,19 +33,7 @@ def command_for(job: Job, scratch: Path) -> Command:
     """Return the job's command. This may write the file `scratch`, which must last as long as the attempt."""
     node = job.node
     values = _with_secrets(job.values)
-    environment = {
-        "PYTHONUNBUFFERED": "1",
-        **values,
-        **(_with_secrets(environment_values(node, job.values, job.scheduled)) if node.env else {}),
-        "DAWNLINE_NODE": node.name,
-        "DAWNLINE_INSTANCE": job.instance,
-        "DAWNLINE_ATTEMPT": str(job.attempt),
-        "DAWNLINE_RESULT": ResultFile(scratch).path,
-        "DAWNLINE_PYTHON": sys.executable,
-    }
-    if job.settings.environment:  # A task that calls `dawnline` must stay in its environment.
-        environment[ENVIRONMENT_VARIABLE] = job.settings.environment
-    _check_value_sizes(environment)
+    environment = _environment(job, values, scratch)
     kind = task_kind(node.kind)
     try:
         script = kind.script(node.task, job, scratch, ChainMap(environment, os.environ))
@@ -57,6 +45,29 @@ def command_for(job: Job, scratch: Path) -> Command:
     except Exception as error:  # A mistake in another package's kind must not stop the engine.
         raise DawnlineError(f"the task kind {node.kind!r} failed with {type(error).__name__}") from error
     return Command(script, tuple(values[name] for name in node.params), environment, warm_start)
+
+
+def environment_for(job: Job, attempt_file: Path) -> dict[str, str]:
+    """Return the variables that a job's process gets. They may hold secrets: never store or log them."""
+    return _environment(job, _with_secrets(job.values), attempt_file)
+
+
+def _environment(job: Job, values: dict[str, str], attempt_file: Path) -> dict[str, str]:
+    node = job.node
+    environment = {
+        "PYTHONUNBUFFERED": "1",
+        **values,
+        **(_with_secrets(environment_values(node, job.values, job.scheduled)) if node.env else {}),
+        "DAWNLINE_NODE": node.name,
+        "DAWNLINE_INSTANCE": job.instance,
+        "DAWNLINE_ATTEMPT": str(job.attempt),
+        "DAWNLINE_RESULT": ResultFile(attempt_file).path,
+        "DAWNLINE_PYTHON": sys.executable,
+    }
+    if job.settings.environment:  # A task that calls `dawnline` must stay in its environment.
+        environment[ENVIRONMENT_VARIABLE] = job.settings.environment
+    _check_value_sizes(environment)
+    return environment
 
 
 def _check_value_sizes(environment: Mapping[str, str]) -> None:

@@ -9,7 +9,6 @@ import errno
 import os
 import resource
 import select
-import signal
 import threading
 import time
 from contextlib import closing, suppress
@@ -31,8 +30,10 @@ from dawnline.core.executors.local.claim import (
 from dawnline.core.executors.local.disk_check import DiskCheck
 from dawnline.core.executors.local.log_files import make_folder, open_log
 from dawnline.core.executors.local.log_writer import LogWriterClient, TaskOutput
+from dawnline.core.executors.local.outcomes import outcome_of_exit
 from dawnline.core.executors.local.process_killer import ProcessKiller
 from dawnline.core.executors.local.process_table import ProcessTable, belongs_to_another_project, is_wrapper
+from dawnline.core.executors.local.recovery import AttemptRecovery, true_outcome
 from dawnline.core.executors.local.warm.client import WarmProcesses, WrapperChannel
 from dawnline.core.executors.local.wrapper import Spawner
 from dawnline.core.interfaces.task_kind import task_kind
@@ -70,6 +71,8 @@ class _WatchedAttempt:
     channel: WrapperChannel | None = None  # set while a wrapper from a warm process is being watched
     killer: ProcessKiller | None = None  # set once its processes are being ended
     vanished: bool = False  # The wrapper ended without an exit code, before anyone stopped it.
+    stopping: bool = False  # whether the engine has asked to stop it
+    recovery: AttemptRecovery | None = None  # set if its processes have ended, but its work elsewhere has not
 
 
 class LocalExecutor:
@@ -107,7 +110,10 @@ class LocalExecutor:
 
     @property
     def is_killing_processes(self) -> bool:
-        return any(watched.killer for watched in self._watched.values())
+        return any(
+            watched.killer or (watched.recovery and watched.recovery.is_cancelling)
+            for watched in self._watched.values()
+        )
 
     @property
     def trouble(self) -> str | None:
@@ -122,6 +128,7 @@ class LocalExecutor:
     def adopt(self, attempt: Attempt, job: Job, *, stopping: bool, may_start: bool) -> None:
         watched = self._register(attempt, job)
         watched.adopted = True
+        watched.stopping = stopping
         claim = read_claim(watched.claim)
         if attempt.handle != boot_id():
             # Claims are not synced to disk, so after a reboot a missing one proves nothing.
@@ -134,7 +141,7 @@ class LocalExecutor:
             return
         if claim and claim.pid and belongs_to_another_project(claim.pid, watched.claim):
             reason = "it belongs to the project that this one was copied from"
-            self._report(watched, Outcome(State.LOST, self._clock.now(), reason=reason))
+            self._finish(watched, Outcome(State.LOST, self._clock.now(), reason=reason))
             return
         if stopping:
             self._begin_kill(watched)
@@ -148,7 +155,12 @@ class LocalExecutor:
 
     def stop(self, key: int) -> None:
         watched = self._watched.get(key)
-        if watched and not watched.killer:
+        if watched is None:
+            return
+        watched.stopping = True
+        if watched.recovery:
+            watched.recovery.request_stop()
+        elif not watched.killer:
             self._begin_kill(watched)
 
     def wait(self, seconds: float, doorbell: int) -> list[tuple[int, Outcome]]:
@@ -332,7 +344,7 @@ class LocalExecutor:
         elif code != UNCLAIMED or _holds_claim(watched):  # A task can exit with UNCLAIMED too.
             # After a pause, only the claim shows when the task really ended.
             recorded = self._natural_outcome(read_claim(watched.claim)) if self._was_paused else None
-            self._report(watched, recorded or _outcome_of_exit(code, self._clock.now()))
+            self._report(watched, recorded or outcome_of_exit(code, self._clock.now()))
         elif not self._attach_to_wrapper(watched):
             self._claim_failed(watched)
 
@@ -390,11 +402,13 @@ class LocalExecutor:
         return ProcessKiller(watched.marker, outputs, deadline, watched.pid, claim.pid if claim else None)
 
     def _scan(self, polled: list[_WatchedAttempt]) -> None:
-        """Poll the wrappers that have no pidfd, continue the kills, and schedule the next scan."""
+        """Poll the wrappers that have no pidfd, continue kills and recoveries, and schedule the next scan."""
         began = time.monotonic()
         for watched in polled:
             if watched.alive and watched.pidfd is None and _has_ended(watched):
                 self._wrapper_ended(watched)
+            elif watched.recovery and watched.recovery.advance():
+                self._finish(watched, self._corrected(watched, watched.recovery.outcome))
         dying = [watched for watched in self._watched.values() if watched.killer]
         # Look twice, because a process shows no environment in the instant that it starts a program.
         seemingly_dead = self._advance_kills(dying)
@@ -430,18 +444,34 @@ class LocalExecutor:
         if claim is None or claim.exit_code is None or claim.stopped:
             return None
         seconds_ago = max(0, time.time() - claim.written) * self._clock.speed
-        return _outcome_of_exit(claim.exit_code, self._clock.now() - seconds_ago)
+        return outcome_of_exit(claim.exit_code, self._clock.now() - seconds_ago)
 
     def _report(self, watched: _WatchedAttempt, outcome: Outcome) -> None:
+        """Handle the end of an attempt's processes. Its work may still be running somewhere else."""
+        # Only retention deletes this record, because the next engine needs it if this one cannot commit.
+        record = None if outcome.state is State.SUCCEEDED else ServerWorkRecord(Path(watched.claim))
+        if record is None or not record.path.exists():
+            self._finish(watched, outcome)
+        elif record.recovery() is None:
+            self._finish(watched, self._corrected(watched, outcome))
+        else:
+            watched.killer = None
+            watched.recovery = AttemptRecovery(record, outcome, watched.job, watched.log, self._log_writer)
+            if watched.stopping:
+                watched.recovery.request_stop()
+            self._next_scan = 0
+
+    def _corrected(self, watched: _WatchedAttempt, outcome: Outcome) -> Outcome:
+        record = ServerWorkRecord(Path(watched.claim))
+        return true_outcome(outcome, record, stopping=watched.stopping, now=self._clock.now())
+
+    def _finish(self, watched: _WatchedAttempt, outcome: Outcome) -> None:
         """Stop watching the attempt, queue its outcome for `wait`, and delete its scratch file."""
         del self._watched[watched.key]
-        if outcome.state is State.KILLED:
+        if outcome.state in (State.KILLED, State.LOST):
             ResultFile(watched.claim).remove()  # It has no results, and the file may hold a secret.
         elif outcome.exit_code is not None:
             outcome = ResultFile(watched.claim).add_to(outcome, partial(secret_of_job_in, watched.job))
-        if outcome.state is not State.SUCCEEDED:
-            # Only retention deletes the record, because the next engine needs it if this one cannot commit.
-            outcome = ServerWorkRecord(Path(watched.claim)).correct(outcome)
         self._ended.append((watched.key, outcome))
         if outcome.state is not State.SUCCEEDED and not outcome.never_began:
             self._reserve.release_if_full()  # This may be the task that filled the disk.
@@ -491,11 +521,3 @@ def _reap(pid: int) -> int | None:
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     except ChildProcessError:
         return None
-
-
-def _outcome_of_exit(code: int, at: float) -> Outcome:
-    reason = None
-    signal_number = code - 128  # A shell reports a command that signal N ended as exit code 128 + N.
-    if signal_number in (signal.SIGKILL, signal.SIGTERM, signal.SIGSEGV):
-        reason = f"exit code {code}, which usually means {signal.Signals(signal_number).name}"
-    return Outcome(State.FAILED if code else State.SUCCEEDED, at, code, reason)

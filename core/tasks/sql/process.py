@@ -172,7 +172,7 @@ class _SqlRunner:
         except DatabaseError as error:
             raise DawnlineError(f"cannot open {connection.name}: {self._mask(str(error))}") from error
         if isinstance(session, ServerSession):
-            return RecordedSession(session, self._record, connection.name, self._mask)
+            return RecordedSession(session, self._record, connection, self._mask)
         return session
 
     def _run_statement(self, session: Session, statement: Statement, text: str) -> None:

@@ -1,7 +1,7 @@
 """Records which statement of a SQL task may be running on the server.
 
 If the task's process dies, the executor finds this record and reports the attempt as lost.
-See server_work.py.
+Where it can, it first cancels the statement (recovery.py). See server_work.py.
 """
 
 from collections.abc import Callable
@@ -10,18 +10,25 @@ from dawnline.core.interfaces.session import (
     DatabaseError,
     NoAnswerError,
     Notify,
+    RecoverableSession,
     ServerSession,
     StatementResult,
     ignore_notice,
 )
+from dawnline.core.model.definitions import Connection
 from dawnline.core.tasks.server_work import ServerWorkRecord
+from dawnline.core.tasks.sql.recovery import recovery_on
 
 
 class RecordedSession:
     """Wraps a session on a server. The record exists from the first statement until the work has ended."""
 
     def __init__(
-        self, session: ServerSession, record: ServerWorkRecord, connection: str, mask: Callable[[str], str]
+        self,
+        session: ServerSession,
+        record: ServerWorkRecord,
+        connection: Connection,
+        mask: Callable[[str], str],
     ) -> None:
         self._session = session
         self._record = record
@@ -35,21 +42,17 @@ class RecordedSession:
     @property
     def unconfirmed_work(self) -> str:
         """Say what may still be running, where to look for it, and why it was not stopped."""
-        text = f"{self.place} may still be running on {self._connection}"
+        text = f"{self.place} may still be running on {self._connection.name}"
         if label := self._session.label:
             text += f" ({label})"
         return f"{text}: {self.stop_error or 'the server has not confirmed that it stopped'}"
 
     def run(self, statement: str, keep: int, notify: Notify = ignore_notice) -> StatementResult:
         def notify_and_record(notice: str) -> None:
-            self._record.update(self.unconfirmed_work)  # MaxCompute's first notice brings the job's id
+            self._record_work()  # A notice may bring the id of the query.
             notify(notice)
 
-        if self._is_recorded:
-            self._record.update(self.unconfirmed_work)
-        else:
-            self._record.create(self.unconfirmed_work)
-            self._is_recorded = True
+        self._record_work()
         self._awaits_answer = True
         try:
             result = self._session.run(statement, keep, notify_and_record)
@@ -78,6 +81,17 @@ class RecordedSession:
             print(f"warning: {self.unconfirmed_work}")
         else:
             self._record.remove()
+
+    def _record_work(self) -> None:
+        handle = self._session.handle if isinstance(self._session, RecoverableSession) else None
+        if self._is_recorded:
+            self._record.update(self.unconfirmed_work)
+            if handle is not None:
+                self._record.update_handle(handle)
+        else:
+            recovery = None if handle is None else recovery_on(self._connection)
+            self._record.create(self.unconfirmed_work, recovery, handle or "")
+            self._is_recorded = True
 
     def _record_stop_error(self, error: DatabaseError) -> None:
         self.stop_error = self._mask(str(error))
