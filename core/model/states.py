@@ -21,6 +21,7 @@ PENDING = frozenset({State.WAITING, State.QUEUED})
 ACTIVE = frozenset({State.RUNNING, State.KILLING})
 OPEN = PENDING | ACTIVE
 UNSUCCESSFUL = frozenset({State.FAILED, State.KILLED, State.LOST})
+MARKED_AS_SUCCEEDED = "marked as succeeded"  # how the reason of such an instance begins
 FINISHED = UNSUCCESSFUL | {State.SUCCEEDED}
 
 CLOCK_TOLERANCE_SECONDS = 60  # If the clock goes back by less than this, that is an ordinary correction.

@@ -9,6 +9,7 @@ from dawnline.core.model.requests import OperationType
 from dawnline.core.model.states import (
     ACTIVE,
     FINISHED,
+    MARKED_AS_SUCCEEDED,
     PENDING,
     AttemptCause,
     FreezeReason,
@@ -140,9 +141,9 @@ def perform(action: InstanceAction, instance: Instance, now: float, user: str, *
             instance.close(State.KILLED, now, f"killed by {user} before {moment}")
         case InstanceAction.MARK_SUCCESS:
             instance.hold = None
-            instance.close(State.SUCCEEDED, now, f"marked as succeeded by {user}")
+            instance.close(State.SUCCEEDED, now, f"{MARKED_AS_SUCCEEDED} by {user}")
         case InstanceAction.KILL_AND_MARK_SUCCESS:
-            instance.request_stop(StopReason.MARK_SUCCESS, f"marked as succeeded by {user}")
+            instance.request_stop(StopReason.MARK_SUCCESS, f"{MARKED_AS_SUCCEEDED} by {user}")
         case InstanceAction.FREEZE:
             instance.hold = FreezeReason.FREEZE
         case InstanceAction.PAUSE:

@@ -19,7 +19,9 @@ from dawnline.core.model.instance_keys import FIRST_TRIGGERED_KEY, instance_key
 from dawnline.core.model.states import (
     ACTIVE,
     FINISHED,
+    MARKED_AS_SUCCEEDED,
     OPEN,
+    UNSUCCESSFUL,
     AttemptCause,
     FreezeReason,
     ShownState,
@@ -75,6 +77,19 @@ def by_keys(connection: Connection, keys: Iterable[int]) -> dict[int, Instance]:
 
 def where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Instance]:
     return list(map(_instance, connection.execute(_SELECT.order_by(None).where(*conditions)).all()))
+
+
+def keys_that_may_have_failed(connection: Connection, days: Collection[date]) -> list[int]:
+    """Return the days' scheduled instances that have not succeeded, or that needed a person to do so."""
+    may_have_failed = or_(
+        INSTANCE.c.state.in_(UNSUCCESSFUL),
+        (INSTANCE.c.state != State.SUCCEEDED) & (INSTANCE.c.attempts > 0),
+        INSTANCE.c.attempts > INSTANCE.c.retries_used + 1,
+        INSTANCE.c.cause == AttemptCause.RERUN,
+        INSTANCE.c.reason.startswith(MARKED_AS_SUCCEEDED),
+    )
+    query = select(INSTANCE.c.key).where(INSTANCE.c.day.in_(days), IS_SCHEDULED, may_have_failed.is_(True))
+    return list(connection.execute(query).scalars())
 
 
 def matching(

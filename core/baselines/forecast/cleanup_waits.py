@@ -1,13 +1,14 @@
 """Finds what a cleanup waits for, besides its parents.
 
 Other instances wait only for their parents. A cleanup also waits for a more distant ancestor that runs
-again, although the instances between them have succeeded.
+again, although the instances between them have succeeded. If that ancestor has failed, the cleanup runs, but
+a promise below it is not kept. So the forecast must wait for that ancestor too.
 """
 
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.promise_scope import scope_of
 from dawnline.core.model.states import State
-from dawnline.core.scheduling.conditions import ancestors_of, awaited_by_cleanup
+from dawnline.core.scheduling.conditions import ancestors_of
 
 _BEGUN = (State.RUNNING, State.SUCCEEDED)
 
@@ -22,9 +23,9 @@ def link_cleanups(forecast_input: ForecastInput) -> None:
         return
     for key, instance in instances.items():
         if instance.node_number in numbers and instance.state not in _BEGUN:
-            ancestors = ancestors_of(key, forecast_input)
-            frozen = {each for each in ancestors if each in instances and instances[each].hold}
-            awaited = awaited_by_cleanup(ancestors, forecast_input) | frozen
+            awaited = {
+                each for each in ancestors_of(key, forecast_input) if not forecast_input.has_succeeded(each)
+            }
             for ancestor in sorted(awaited - scope_of(forecast_input, [key]).keys()):
                 forecast_input.parents.setdefault(key, []).append(ancestor)
                 forecast_input.order_parents.setdefault(key, set()).add(ancestor)

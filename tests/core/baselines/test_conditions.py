@@ -182,8 +182,48 @@ def test_a_promise_is_not_kept_while_a_failure_stands_above_its_cleanup(night, i
     assert (row(n).past[-1].status, clock(row(n).past[-1].finished)) == ("overtime", "07:20")
 
 
+LATE_CLEANUP = CLEANUP.replace("run_if: all_done", "run_if: all_done, schedule: daily 02:00")
+
+
+@pytest.mark.parametrize("how", ["marked", "failed in a rerun"])
+@pytest.mark.parametrize(("fix", "finished"), [("rerun", "07:10"), ("mark-success", "07:00")])
+def test_a_failure_stands_although_the_node_below_it_has_succeeded(night, how, fix, finished):
+    n = night(LATE_CLEANUP, SETTINGS)
+    n.go_to("01:00")
+    if how == "failed in a rerun":
+        play(n, {})
+        n.operate("rerun", "load")
+    finish(n, "load", code=1)
+    if how == "marked":
+        n.operate("mark-success", "clean")
+    for time in ("01:30", "02:00", "03:00"):
+        n.go_to(time)
+        play(n, {})
+        n.review()
+        assert (view(n).status, view(n).key_instance.short_name) == ("blocked", "load"), time
+    assert n.states("load", "clean", "tidy", "publish") == ["failed", *["succeeded"] * 3]
+    n.go_to("07:00")
+    assert [each.finished for each in read_records(n.workspace.state)[0].results] == [None]
+    n.operate(fix, "load")
+    play(n, {})
+    assert (outlook(n), view(n).finished) == (("overtime", finished), True)
+    assert outlook(n, at=on(0, "03:00"))[0] == "blocked"
+    n.go_to(on(1, "00:30"))
+    assert (row(n).past[-1].status, clock(row(n).past[-1].finished)) == ("overtime", finished)
+
+
+def test_a_rerun_of_a_distant_ancestor_after_the_cleanup_does_not_delay_the_promise(night):
+    n = night(CLEANUP, SETTINGS)
+    for time, name in (("01:00", ""), ("01:10", "load"), ("01:20", "clean"), ("01:30", "tidy")):
+        n.go_to(time)
+        finish(n, name)
+    n.operate("rerun", "load")
+    play(n, {"load": 600})
+    assert outlook(n) == ("safe", "01:40")
+
+
 def test_a_cleanup_waits_for_a_distant_ancestor_that_runs_again(night):
-    n = night(CLEANUP.replace("run_if: all_done", "run_if: all_done, schedule: daily 02:00"), SETTINGS)
+    n = night(LATE_CLEANUP, SETTINGS)
     n.go_to("01:00")
     play(n, {})
     n.go_to("01:55")
