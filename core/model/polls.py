@@ -88,6 +88,7 @@ class Poll:
 
         An extra probe is one that a person asked for. It can pass the check, but it is not counted.
         """
+        is_first = self.probed is None or not self.probes  # After a pause, `probes` goes on counting.
         if not extra:
             self.probes += 1
         self.probed = now
@@ -102,7 +103,7 @@ class Poll:
             return
         elif now < self.deadline and (check.max_checks is None or self.probes < check.max_checks):
             self.next_at = min(now + check.every, self.deadline)
-        elif self.probes == 1 and check.unchanged_for and outcome.finding is ProbeStatus.READY:
+        elif is_first and check.unchanged_for and outcome.finding is ProbeStatus.READY:
             self.next_at = now + check.unchanged_for  # one probe cannot show that nothing changes
         else:
             self.next_at = None

@@ -7,12 +7,15 @@ of one instance cover its distribution evenly, in an order that depends only on 
 import random
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import cycle
+from itertools import accumulate, cycle
 from math import exp, log
+from typing import NamedTuple, TypeVar
 
 from dawnline.core.baselines.durations.slowdown import Slowdown
 from dawnline.core.baselines.forecast.durations import Durations
+from dawnline.core.model.definitions import Node
 from dawnline.core.model.instance import Instance
+from dawnline.core.model.timed_run import TimedRun
 
 _SEED = 0
 _SHUFFLES = 53
@@ -25,6 +28,16 @@ _OVERDUE_SCALE = 0.7  # for the time that such a run still needs
 # These are added to an instance's key, so that its outliers and its retries fall in unrelated nights.
 _OUTLIER_KEY_OFFSET = 1 << 23
 _RETRY_KEY_OFFSET = 1 << 22
+
+
+_Event = TypeVar("_Event")
+
+
+class DrawnSeconds(NamedTuple):
+    """Holds how long an instance takes in each night, if no pause holds one of its retries."""
+
+    seconds: list[float]
+    retries: dict[int, list[float]]  # for the nights with retries: after how many seconds each one is due
 
 
 class DurationDraws:
@@ -57,7 +70,7 @@ class DurationDraws:
             seconds[draw] = usual * night[draw] * exp(deviation)
         return seconds
 
-    def with_retries(self, instance: Instance, elapsed: float = 0) -> list[float]:
+    def with_retries(self, instance: Instance, elapsed: float = 0) -> DrawnSeconds:
         """Return the whole durations, with the time for retries added as often as the node needed them."""
         seconds = self.whole(instance)
         model = self._durations.model
@@ -65,45 +78,55 @@ class DurationDraws:
         node = model.nodes[number]
         profile = model.profiles.get(number)
         if node.retries <= instance.retries_used or profile is None or number in self._durations.assumed:
-            return seconds
+            return DrawnSeconds(seconds, {})
         # If the attempt has already run for longer than a failed one did, that failure cannot repeat.
-        lost_times = [
-            run.failed_seconds + sum(map(node.delay_before_retry, range(instance.retries_used, run.failures)))
+        past_retries = [
+            _retry_times(node, run, instance.retries_used)
             for run in profile.recent
             if instance.retries_used < run.failures <= node.retries and run.failed_seconds >= elapsed
         ]
-        for draw, lost in self._draws_for(lost_times, len(profile.recent), instance.key + _RETRY_KEY_OFFSET):
-            seconds[draw] += lost
-        return seconds
+        retries = dict(self._draws_for(past_retries, len(profile.recent), instance.key + _RETRY_KEY_OFFSET))
+        for draw, times in retries.items():
+            seconds[draw] += times[-1]
+        return DrawnSeconds(seconds, retries)
 
-    def remaining(self, instance: Instance, now: float) -> list[float]:
-        """Return how long a running instance still needs."""
+    def remaining(self, instance: Instance, now: float) -> DrawnSeconds:
+        """Return how long a running instance still needs. The times of its retries count from `now`."""
         durations = self._durations
         left = durations.left(instance, now)
         if durations.counts_from_schedule(instance):
             elapsed = now - instance.scheduled
-            totals = self.whole(instance)
+            totals, all_retries = DrawnSeconds(self.whole(instance), {})
         else:
             elapsed = now - (instance.started or now)
-            totals = self.with_retries(instance, elapsed)
-        possible = [total for total in totals if total > elapsed]
+            totals, all_retries = self.with_retries(instance, elapsed)
+        possible = [draw for draw, total in enumerate(totals) if total > elapsed]
         noise = durations.model.noise.of(instance.node_number, instance.scheduled)
         stuck = 0
         if durations.is_overdue(instance, now):
             stuck = self._stuck_draws(len(possible) if noise and noise.runs > 1 else 0)
         if stuck == self._count:
-            return [left * factor for factor in _spread(_OVERDUE_SCALE, stuck)]
+            return DrawnSeconds([left * factor for factor in _spread(_OVERDUE_SCALE, stuck)], {})
         if not possible:
-            return [left] * self._count
+            return DrawnSeconds([left] * self._count, {})
         if noise is None:
-            return [max(left / 10, total - elapsed) for total in totals]
-        # A draw in which the instance would have ended already is replaced by one that is still possible.
-        replacements = cycle(possible)
-        seconds = [(total if total > elapsed else next(replacements)) - elapsed for total in totals]
+            sources = list(range(self._count))
+            seconds = [max(left / 10, total - elapsed) for total in totals]
+        else:
+            # A draw in which the instance would have ended already is replaced by one that is still possible.
+            replacements = cycle(possible)
+            sources = [draw if total > elapsed else next(replacements) for draw, total in enumerate(totals)]
+            seconds = [totals[source] - elapsed for source in sources]
+        retries = {
+            draw: [time - elapsed for time in all_retries[source] if time >= elapsed]
+            for draw, source in enumerate(sources)
+            if source in all_retries
+        }
         chosen = _order(instance.key + (1 << 21), self._count)[:stuck]
         for draw, factor in zip(chosen, _spread(_OVERDUE_SCALE, stuck), strict=True):
             seconds[draw] = left * factor
-        return seconds
+            retries.pop(draw, None)
+        return DrawnSeconds(seconds, retries)
 
     def loop_factors(self, loop: Instance) -> list[float]:
         """Return how many times their likely duration a loop's items take. The earlier loops show that."""
@@ -142,11 +165,18 @@ class DurationDraws:
             )
         return self._factors_by_slowdown[slowdown]
 
-    def _draws_for(self, events: Sequence[float], runs: int, key: int) -> Iterator[tuple[int, float]]:
+    def _draws_for(self, events: Sequence[_Event], runs: int, key: int) -> Iterator[tuple[int, _Event]]:
         """Choose draws for rare events, such as retries. Each happens as often as it did in `runs` runs."""
         if events:
             chosen = _order(key, self._count)[: round(self._count * len(events) / runs)]
             yield from zip(chosen, cycle(events))
+
+
+def _retry_times(node: Node, run: TimedRun, retries_used: int) -> list[float]:
+    """Return how long after the start each retry is due, if the failures of a past run happen again."""
+    retries = range(retries_used, run.failures)
+    failed_seconds = run.failed_seconds / len(retries)
+    return list(accumulate(failed_seconds + node.delay_before_retry(used) for used in retries))
 
 
 def _shares(count: int) -> list[float]:

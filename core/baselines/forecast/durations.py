@@ -14,7 +14,7 @@ from dawnline.core.baselines.forecast.loop_durations import LoopDurations, loop_
 from dawnline.core.model.instance import Instance
 
 _SLOW_SHARE = 0.9  # This share of a node's runs are no slower than its pessimistic duration.
-_LEAST_SECONDS_LEFT = 1.0
+LEAST_SECONDS_LEFT = 1.0
 _LEAST_SHARE = 0.1  # An overdue task still needs at least this share of its time so far.
 SHOWN_SLOWDOWN = 0.1  # A smaller change of a duration is too small to mention.
 
@@ -105,7 +105,7 @@ class Durations:
             overdue_by = elapsed - total
             longer_runs = [each for each in self._comparable_runs(instance) if each > elapsed]
             total = max(median(longer_runs or [0]), elapsed * (1 + _LEAST_SHARE), elapsed + overdue_by)
-        return max(_LEAST_SECONDS_LEFT, total - elapsed)
+        return max(LEAST_SECONDS_LEFT, total - elapsed)
 
     def counts_from_schedule(self, instance: Instance) -> bool:
         """Return whether the instance is a check that passes at its usual time of day, whenever it starts."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from typing import NamedTuple
 
 from dawnline.core.baselines.forecast.flow_facts import FlowFacts
 from dawnline.core.common.time_zones import day_of
@@ -15,6 +16,16 @@ from dawnline.core.model.states import PENDING, FreezeReason, SkipReason, State
 from dawnline.core.scheduling.parents import is_parent_satisfied
 from dawnline.core.scheduling.pauses import NO_PAUSES, PauseSchedule
 from dawnline.core.scheduling.planned_instances import EdgeKind, PlannedInstance
+
+
+class CheckWait(NamedTuple):
+    """Describes how a check has waited so far, over all its attempts and the pauses between them."""
+
+    since: float
+    not_ready_at: float  # the last time at which its data was known to be missing
+    # What the attempts that a pause stopped have used of `for` and of `max_checks`.
+    seconds_used: float = 0
+    probes_used: int = 0
 
 
 @dataclass(slots=True)
@@ -36,6 +47,7 @@ class ForecastInput:
     backfill_limits: Mapping[int, BackfillLimit] = field(default_factory=dict)  # by backfill; only slots
     not_before: dict[int, float] = field(default_factory=dict)  # the earliest time that a check can pass
     polls: dict[int, Poll] = field(default_factory=dict)  # the progress of each unfinished check
+    check_waits: Mapping[int, CheckWait] = field(default_factory=dict)  # of checks that did not just begin
     unserved: Mapping[str, str] = field(default_factory=dict)  # the pools where nothing can start, and why
     order_parents: dict[int, set[int]] = field(
         default_factory=dict

@@ -5,8 +5,9 @@ from enum import Enum, auto
 from math import ceil
 from typing import NamedTuple
 
+from dawnline.core.baselines.forecast.check_waits import as_one_attempt, expected_arrival, wait_of
 from dawnline.core.baselines.forecast.durations import Durations
-from dawnline.core.baselines.forecast.forecast_input import ForecastInput
+from dawnline.core.baselines.forecast.forecast_input import CheckWait, ForecastInput
 from dawnline.core.baselines.forecast.held_times import HeldNodes, HeldTimes
 from dawnline.core.baselines.forecast.simulation import SimulatedDay, needs_person
 from dawnline.core.common.durations import format_duration
@@ -160,7 +161,14 @@ def _give_up_hazards(
         return f"{local_time(instant, node.timezone):%H:%M}"
 
     ready_at = predicted.started + max(durations.of(predicted), check.unchanged_for or 0)
-    if last_probe <= predicted.started:
+    wait = wait_of(forecast_input, durations, instance)
+    if wait:
+        ready_at = wait.since + durations.of(as_one_attempt(instance, wait))
+        if last_probe > predicted.started:
+            ready_at = max(ready_at, predicted.started + (check.unchanged_for or 0))
+        elif max(ready_at, expected_arrival(durations, instance, wait)) <= last_probe:
+            return
+    elif last_probe <= predicted.started:
         # The check starts so late that it gets only one probe. That passes if the data is ready by then.
         ready_at = instance.scheduled + durations.usual(instance)
         if ready_at <= last_probe:
@@ -169,7 +177,7 @@ def _give_up_hazards(
         text = f"will give up at {time_text(last_probe)}"
         text += f", and is not expected to be ready before {time_text(ready_at)}"
         yield Hazard(instance.key, HazardKind.BLOCKS, text)
-    elif instance.state is State.RUNNING and last_probe > forecast_input.now:
+    elif (wait or instance.state is State.RUNNING) and last_probe > forecast_input.now:
         yield Hazard(
             instance.key, HazardKind.RISKS, f"may give up at {time_text(last_probe)}, as it is overdue"
         )
@@ -191,17 +199,19 @@ def _last_probe_time(
     def after_intervals(start: float, count: int) -> float:
         return held.finish_of_series(start, count * check.every, count)
 
-    def last_probe_of_attempt(start: float) -> float:
+    def last_probe_of_attempt(start: float, seconds_used: float = 0, probes_used: int = 0) -> float:
         paused_seconds = 0.0
         if held and check.lasts:
-            probes = ceil(check.lasts / check.every)
+            probes = ceil(max(0, check.lasts - seconds_used) / check.every)
             paused_seconds = after_intervals(start, probes) - start - probes * check.every
-        last = max(start, deadline_of(check, instance.scheduled, node.timezone, start + paused_seconds))
+        counted_from = start + paused_seconds - seconds_used
+        last = max(start, deadline_of(check, instance.scheduled, node.timezone, counted_from))
         if check.max_checks:
-            last = min(last, after_intervals(start, check.max_checks - 1))
+            last = min(last, after_intervals(start, max(0, check.max_checks - probes_used - 1)))
         return held.free_at(last)
 
-    last = last_probe_of_attempt(started)
+    wait = forecast_input.check_waits.get(instance.key) or CheckWait(started, started)
+    last = last_probe_of_attempt(started, wait.seconds_used, wait.probes_used)
     if instance.state is State.RUNNING and (poll := forecast_input.polls.get(instance.key)) and poll.next_at:
         is_stopped_first = bool(held.between(forecast_input.now, poll.deadline))
         last = max(last if is_stopped_first else poll.deadline, poll.next_at)

@@ -6,7 +6,7 @@ at the end of each pause, and each stage has its own list of free slots.
 """
 
 from bisect import bisect_right, insort
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from dawnline.core.baselines.forecast.held_times import HeldTimes
@@ -18,15 +18,15 @@ class HeldWork(NamedTuple):
     held: HeldTimes
     seconds: Sequence[float]
     items: int = 1
-    lost: Sequence[float] = ()  # the part of `seconds` that passes before its last retry starts
+    retries: Mapping[int, Sequence[float]] | None = None  # by replay: after how many seconds each is due
 
     def finish(self, replay: int, start: float) -> float:
         """Return when the work finishes, if it starts at a time at which it is not held."""
         seconds = self.seconds[replay]
         if self.items > 1:
             return self.held.finish_of_series(start, seconds, self.items)
-        if self.lost and (lost := self.lost[replay]):
-            return self.held.free_at(start + lost) + seconds - lost
+        if self.retries and replay in self.retries:
+            return start + seconds + self.held.wait_of_retries(start, self.retries[replay])
         return start + seconds
 
 

@@ -60,6 +60,14 @@ class HeldTimes:
             count -= started
         return start
 
+    def wait_of_retries(self, start: float, retries: Sequence[float]) -> float:
+        """Return how long the retries are held in all. Each is due so many seconds after `start`."""
+        waited = 0.0
+        for seconds in retries:
+            due = start + seconds + waited
+            waited += self.free_at(due) - due
+        return waited
+
     def pass_time(self, ready: float, steady_seconds: float) -> float:
         """Return when a check passes that would otherwise pass at `ready`.
 

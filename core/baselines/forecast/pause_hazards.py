@@ -60,6 +60,11 @@ def delays_on_path(
         instance = forecast_input.instance_or_missing(key)
         node = forecast_input.nodes[instance.node_number]
         typical = nights.typical(key)
+        for pause in nights.held_retries.get(key, ()):
+            assert pause.until is not None
+            until = clock_on_day(pause.until, promise.day, zone)
+            text = f"will probably need a retry, which waits until {until} for {name_of(pause)}"
+            yield Hazard(key, HazardKind.DELAYS, text, pause)
         if typical is None or typical.dry_run or not must_start_something(forecast_input, instance):
             continue
         has_later_starts = node.polling or node.for_each is not None

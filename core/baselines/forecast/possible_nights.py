@@ -5,19 +5,25 @@ starts, and gives each task a slot, and its database files, as soon as the tasks
 """
 
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import reduce
-from operator import sub
 
+from dawnline.core.baselines.forecast.check_waits import (
+    as_one_attempt,
+    earliest_finish,
+    expected_arrival,
+    wait_of,
+)
 from dawnline.core.baselines.forecast.duration_draws import DurationDraws
-from dawnline.core.baselines.forecast.durations import Durations
+from dawnline.core.baselines.forecast.durations import LEAST_SECONDS_LEFT, Durations
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.free_times import FreeTimes, ReplayTimes, corrected, later_of
 from dawnline.core.baselines.forecast.held_replays import HeldWork
 from dawnline.core.baselines.forecast.simulation import SimulatedDay
 from dawnline.core.model.definitions import Node
 from dawnline.core.model.instance import Instance
+from dawnline.core.model.pauses import Pause
 from dawnline.core.model.states import State
 
 # The number of nights, by the most instances that get it. It is odd, so that one night is the middle one.
@@ -28,6 +34,11 @@ _FEWEST_NIGHTS = 25
 def night_count(simulated: SimulatedDay) -> int:
     """Return how many possible nights to draw for a day of this size."""
     return next((nights for most, nights in _NIGHTS if len(simulated.order) <= most), _FEWEST_NIGHTS)
+
+
+def _by_replay(by_night: Mapping[int, list[float]]) -> dict[int, list[float]]:
+    """Number the drawn nights as replays. The first replay is the simulation's own night."""
+    return {night + 1: times for night, times in by_night.items()}
 
 
 class PossibleNights:
@@ -42,6 +53,7 @@ class PossibleNights:
         self._count = count
         self._finishes: dict[int, ReplayTimes] = {}
         self._typical: dict[int, float] = {}
+        self.held_retries: dict[int, list[Pause]] = {}  # what each instance's retry typically waits for
         self._loop_ready: dict[int, ReplayTimes] = {}  # when each loop begins, by its key
         self._loop_ends: dict[int, ReplayTimes] = {}  # when the last of its batches so far finishes
         draws = DurationDraws(durations, self._count)
@@ -111,41 +123,77 @@ class PossibleNights:
         if instance.key in durations.loops and self._input.instances[instance.key].is_running_loop:
             return [now] * (self._count + 1)  # Its last item has just ended.
         if self._is_running(instance.key):
-            running = self._input.instances[instance.key]
-            soonest = self._input.not_before.get(instance.key, now)
-            left = [durations.left(running, now), *draws.remaining(running, now)]
-            finishes = [max(soonest, now + seconds) for seconds in left]
-            return resources.keep(node, instance.backfill, self._after_probe(node, finishes))
+            return self._replay_running(self._input.instances[instance.key], node, draws, resources)
         ready = self._ready_times(instance)
         held = self.held.of(node)
         if held and node.for_each is not None and not self._input.instance_or_missing(instance.key).dry_run:
             ready = list(map(held.free_at, ready))  # A held loop is not even skipped, or found to be empty.
         if self._input.has_no_work(instance) or instance.key not in self._simulated.started:
             return ready
-        lost: Sequence[float] = ()
-        if durations.counts_from_schedule(instance):
+        retries = None
+        if arrivals := self._arrivals(instance, draws):
             if held:
                 ready = list(map(held.free_at, ready))
-            waits = [durations.usual(instance), *draws.whole(instance)]
             shortest = durations.shortest(instance)
-            seconds = [
-                max(shortest, instance.scheduled + wait - start)
-                for wait, start in zip(waits, ready, strict=True)
-            ]
+            seconds = [max(shortest, arrival - start) for arrival, start in zip(arrivals, ready, strict=True)]
         else:
             if instance.started is None or instance.finished is None or (held and node.polling):
                 likely = durations.likely(instance)
             else:
                 likely = instance.finished - instance.started
-            seconds = [likely, *draws.with_retries(instance)]
-            if held and node.retries:
-                lost = [0, *map(sub, seconds[1:], draws.whole(instance))]
+            drawn = draws.with_retries(instance)
+            seconds = [likely, *drawn.seconds]
+            retries = _by_replay(drawn.retries)
             if shortest := durations.shortest(instance):
                 seconds = [max(shortest, each) for each in seconds]
         if resources.is_affected_by_pauses(node):
-            work = HeldWork(held, seconds, lost=lost)
-            return self._after_probe(node, resources.run_around_pauses(instance, node, ready, work))
+            work = HeldWork(held, seconds, retries=retries)
+            finishes = resources.run_around_pauses(instance, node, ready, work)
+            self._note_held_retry(instance.key, work, finishes)
+            return self._after_probe(node, finishes)
         return corrected(instance, ready, resources.run(node, instance.backfill, ready, seconds))
+
+    def _replay_running(
+        self, running: Instance, node: Node, draws: DurationDraws, resources: FreeTimes
+    ) -> ReplayTimes:
+        now = self._input.now
+        soonest = earliest_finish(self._input, self._durations, running)
+        retries = None
+        if wait_of(self._input, self._durations, running):
+            ends = self._arrivals(running, draws)
+            soonest = max(soonest, now + LEAST_SECONDS_LEFT)
+        else:
+            drawn = draws.remaining(running, now)
+            ends = [now + seconds for seconds in (self._durations.left(running, now), *drawn.seconds)]
+            retries = _by_replay(drawn.retries)
+        finishes = self._after_probe(node, [max(soonest, end) for end in ends])
+        resources.keep(node, running.backfill, finishes)  # A retry has no slot while it is held.
+        if retries and (held := self.held.of(node)):
+            work = HeldWork(held, [finish - now for finish in finishes], retries=retries)
+            finishes = [work.finish(replay, now) for replay in range(len(finishes))]
+            self._note_held_retry(running.key, work, finishes)
+        return finishes
+
+    def _arrivals(self, instance: Instance, draws: DurationDraws) -> list[float]:
+        """Return when a check's data arrives in each replay. It is empty if that depends on the start."""
+        durations = self._durations
+        if wait := wait_of(self._input, durations, instance):
+            drawn = draws.remaining(as_one_attempt(instance, wait), wait.not_ready_at)
+            arrivals = [wait.not_ready_at + seconds for seconds in drawn.seconds]
+            return [expected_arrival(durations, instance, wait), *arrivals]
+        if durations.counts_from_schedule(instance):
+            return [instance.scheduled + each for each in (durations.usual(instance), *draws.whole(instance))]
+        return []
+
+    def _note_held_retry(self, key: int, work: HeldWork, finishes: ReplayTimes) -> None:
+        """Remember when the last retry starts in the instance's middle night, if a pause delays it."""
+        if not (work.retries and work.held):
+            return
+        middle = sorted(range(1, len(finishes)), key=finishes.__getitem__)[self._count // 2]
+        if retries := work.retries.get(middle):
+            start = finishes[middle] - (work.seconds[middle] - retries[-1])
+            if pauses := work.held.between(start - 1, start - 0.5):
+                self.held_retries[key] = pauses
 
     def _after_probe(self, node: Node, finishes: ReplayTimes) -> ReplayTimes:
         """Return the finishes. A check makes no probe while it is held, so it cannot pass then."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from heapq import heappop, heappush
 from math import inf
 
+from dawnline.core.baselines.forecast.check_waits import expected_arrival, expected_finish, wait_of
 from dawnline.core.baselines.forecast.durations import Durations
 from dawnline.core.baselines.forecast.flow_simulation import FlowSimulation, ItemBatch, nodes_for_dispatcher
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
@@ -86,13 +87,10 @@ def simulate(
         elif key in durations.loops and instance.is_running_loop and instance.stop is None:
             running_loops.append(instance)
         elif instance.state in ACTIVE:
-            seconds_left = 0.0
+            finish = now
             if instance.state is State.RUNNING:
                 order[key] = None
-                seconds_left = max(
-                    durations.left(instance, now), forecast_input.not_before.get(key, now) - now
-                )
-            finish = now + seconds_left
+                finish = expected_finish(forecast_input, durations, instance)
             if has_pauses and instance.state is State.RUNNING:
                 finish = finish_after_pauses(pauses, forecast_input.nodes[instance.node_number], finish)
             heappush(finish_heap, (finish, key))
@@ -128,7 +126,11 @@ def simulate(
             order[instance.key] = None
             if instance.loop is None:
                 started.add(instance.key)
-                finish = now + durations.likely(instance)
+                if instance.attempts > 1 and (wait := wait_of(forecast_input, durations, instance)):
+                    arrival = expected_arrival(durations, instance, wait)
+                    finish = max(arrival, now + durations.shortest(instance))
+                else:
+                    finish = now + durations.likely(instance)
                 if has_pauses:
                     finish = finish_after_pauses(pauses, forecast_input.nodes[instance.node_number], finish)
                 heappush(finish_heap, (finish, instance.key))

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from dawnline.core.baselines.forecast.cleanup_waits import link_cleanups
 from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.past_states import rewind
+from dawnline.core.baselines.live.check_waits import read_check_waits
 from dawnline.core.baselines.live.flow_reader import FlowReader
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.model.backfill_limits import BackfillLimit
@@ -76,6 +77,7 @@ class ForecastInputReader:
             self.forecast_input.succeed_without_work(self._rerun_keys)
         else:
             self._add_polls()
+        self.forecast_input.check_waits = read_check_waits(self._connection, self.forecast_input)
 
     def add_flow(self) -> None:
         """Add what is known about the conditions and loops of the instances that have been added."""

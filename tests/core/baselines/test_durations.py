@@ -232,7 +232,7 @@ def test_a_steady_task_that_has_just_passed_its_median_is_expected_to_end_soon(l
     rng = random.Random(1)
     found = learn(daily_runs([3600 * exp(rng.gauss(0, 0.03)) for _ in range(30)]))
     now = midnight(MONDAY) + found.of(running()) + 1
-    assert median(DurationDraws(found, 201).remaining(running(), now)) < 2.5 * MINUTE
+    assert median(DurationDraws(found, 201).remaining(running(), now).seconds) < 2.5 * MINUTE
 
 
 @pytest.mark.parametrize(("past_nights", "expected"), [([], 0.9), ([0, log(0.7), 0.1], 0.7)])
