@@ -29,6 +29,13 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("state_url", ["sqlite", "postgres"], indirect=True)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _cache_folder_of_the_tests(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture
 def state_url(request):
     """None for SQLite. The tests of the store and of the engine run on both databases."""

@@ -38,4 +38,7 @@ WEBHOOK_CONNECTIONS = 500
 WEBHOOK_IDLE_SECONDS = 30
 WEBHOOK_WAIT_SECONDS = 10  # for a body, and for an engine
 
+CACHE_BYTES = 256 * MEGABYTE  # of the user's cache folder, for all projects together
+CACHE_FILES = 200
+
 MISTAKES = 20_000  # The check of a project stops when it has found this many.

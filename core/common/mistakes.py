@@ -133,7 +133,11 @@ def read_text(
 def _read_up_to(path: Path, most_bytes: int) -> bytes | None:
     """Return the content, or None if it is too large. A pipe has no size, so the read is limited too."""
     with path.open("rb") as stream:
-        if os.fstat(stream.fileno()).st_size > most_bytes:
+        size = os.fstat(stream.fileno()).st_size
+        if size > most_bytes:
             return None
-        content = stream.read(most_bytes + 1)
+        # Asking for `most_bytes` at once would allocate that much for each small file.
+        content = stream.read(size + 1)
+        if len(content) > size:
+            content += stream.read(most_bytes - size)
     return content if len(content) <= most_bytes else None

@@ -32,6 +32,7 @@ from dawnline.core.config.reading.workflow_file import NodeDraft, read_workflow
 from dawnline.core.config.schedules import parse_schedule
 from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.definitions import Calendar, Node, Project, Schedule
+from dawnline.core.sql.lineage.cache import LineageCache
 
 
 @collector_paused()
@@ -41,10 +42,12 @@ def load_project(
     *,
     may_lack_environment: bool = False,
     find_script: Callable[[str], Path] | None = None,
+    copy_of: Path | None = None,
 ) -> Project:
     """Return the project's definitions, or raise ProjectError with every mistake in its files.
 
-    `find_script` returns the path at which to read a script that a node names.
+    `find_script` returns the path at which to read a script that a node names. If `root` is a temporary
+    copy, `copy_of` is the real project, whose cache it shares.
 
     Without `environment`, the definitions are for DAWNLINE_ENV or the default entry. If there is no default,
     they are for the first protected entry, or the first entry. With `may_lack_environment`, a name that the
@@ -68,9 +71,11 @@ def load_project(
 
     # Add the edges. They come from `after`, from `previous`, and from the tables that the tasks use.
     tables = {}
+    cache = LineageCache(copy_of or root)
     for name, node in nodes.items():
-        if node.task and (found := tables_of(drafts[name], node.task, context, report)):
+        if node.task and (found := tables_of(drafts[name], node.task, context, report, cache)):
             tables[name] = found
+    cache.save()
     add_indirect_tables(tables, drafts, report)
     nodes = resolver.link(context.settings, nodes, tables)
 

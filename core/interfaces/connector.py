@@ -7,6 +7,7 @@ them as a typed object.
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
@@ -78,7 +79,7 @@ class Connector(Generic[TypedSettings]):
     def can_compare(self) -> bool:
         return self.compare_side_path is not None
 
-    @property
+    @cached_property
     def dialect(self) -> "SqlDialect":
         """Return its SQL dialect. Ask `runs_sql` first."""
         if self.dialect_path is None:

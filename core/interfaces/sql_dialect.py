@@ -76,6 +76,10 @@ class SqlDialect:
     # This is given a statement up to a semicolon. It returns False inside the body of a trigger or routine.
     is_complete: Callable[[str], bool] | None = None
 
+    def __hash__(self) -> int:
+        """Hash only the name. A dialect is the key of caches that each scan of SQL looks up."""
+        return hash(self.name)
+
     def quote_name(self, *parts: str) -> str:
         """Return a quoted name, such as `"sales"."orders"`."""
         quote = self.name_quote

@@ -50,11 +50,14 @@ def fill_data(sql: str, data: Sequence[DataValue], dialect: SqlDialect) -> str:
     """Replace each placeholder with the next piece of data, or raise UnsafeDataError."""
     positions = [found.start() for found in re.finditer(PLACEHOLDER, sql)]
     regions = _regions_of(sql, dialect)
-    written = []
-    for position, value in zip(positions, data, strict=True):
-        around = [region for region in regions if region.token.start <= position < region.token.end]
-        written.append(_written(value, sql[:position], around[-1] if around else None))
+    innermost: list[_Region | None] = [None] * len(positions)  # An inner region comes after the outer one.
+    for region in regions:
+        for index in range(
+            bisect_left(positions, region.token.start), bisect_left(positions, region.token.end)
+        ):
+            innermost[index] = region
     texts = sql.split(PLACEHOLDER)
+    written = [_written(*each) for each in zip(data, texts[:-1], innermost, strict=True)]
     filled = "".join(text + value for text, value in zip(texts, [*written, ""], strict=True))
 
     # Read the finished SQL again. Each string and comment must begin and end where it did before.

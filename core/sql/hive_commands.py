@@ -60,12 +60,12 @@ def find_commands(script: str, dialect: SqlDialect) -> Iterator[HiveCommand]:
     if not dialect.has_hive_commands or not _MAY_HAVE_COMMAND.search(script):
         return
     starts_statement = True
-    remaining = scan_code(script, dialect)
+    remaining = scan_code(script, dialect, in_runs=True)
     while token := next(remaining, None):
         if starts_statement and (opening := _COMMAND_START.match(script, token.start)):
             command = _read_command(script, opening)
             yield command
-            remaining = scan_code(script, dialect, command.end)
+            remaining = scan_code(script, dialect, command.end, in_runs=True)
         else:
             starts_statement = script[token.start] == ";"
 

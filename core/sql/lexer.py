@@ -25,6 +25,10 @@ BEFORE_CODE = re.compile(
 _COMMENT_OPEN_OR_CLOSE = re.compile(r"/\*|\*/")
 # This matches $$text$$ or $tag$text$tag$. `$${` stands for a literal `${`, so it opens no string.
 _DOLLAR_STRING = r"(?P<tag>\$(?:[^\W\d]\w*)?\$)(?!\{).*?(?:(?P=tag)|\Z)"
+# This matches many tokens at once: words, numbers, common punctuation, and strings with no `$` or escape.
+# It never ends in a word, because a word can open a string, as in E'text'.
+_PLAIN_RUN = re.compile(r"(?:[\w\s(),.:=+*]*[\s(),.:=+*]|'[^'\\$]*'(?!')|-(?!-)){1,1000}")
+_STRING_IN_RUN = re.compile(r"'[^']*'")
 
 
 class TokenKind(Enum):
@@ -48,16 +52,30 @@ class SqlToken(NamedTuple):
 
 
 def scan(
-    text: str, dialect: SqlDialect, start: int = 0, end: int | None = None, delimiter: str = ";"
+    text: str,
+    dialect: SqlDialect,
+    start: int = 0,
+    end: int | None = None,
+    delimiter: str = ";",
+    *,
+    in_runs: bool = False,
 ) -> Iterator[SqlToken]:
-    """Yield every token between `start` and `end`. The delimiter is always a token of its own."""
+    """Yield every token between `start` and `end`. The delimiter is always a token of its own.
+
+    With `in_runs`, one CODE token may hold many tokens, such as all of `values (1, 'a'), (2, 'b')`.
+    That is much quicker. A run never holds a comment, a parameter, a quoted name or a string with a `$`.
+    """
+    in_runs = in_runs and delimiter == ";"
     pattern = _token_pattern(dialect, delimiter)
     end = len(text) if end is None else end
     position = start
     while found := pattern.search(text, position, end):
         start, position = found.span()
         group = found.lastgroup
-        if group is None:
+        if in_runs and (run := _PLAIN_RUN.match(text, start, end)) and run.end() > position:
+            position = run.end()
+            yield SqlToken(TokenKind.CODE, start, start + len(run[0].rstrip()))
+        elif group is None:
             yield SqlToken(TokenKind.CODE, start, position)
         elif group == "block":
             position = _comment_end(text, position, end, dialect)
@@ -72,9 +90,11 @@ def scan(
             yield SqlToken(TokenKind[group], start, position)
 
 
-def scan_code(text: str, dialect: SqlDialect, start: int = 0, delimiter: str = ";") -> Iterator[SqlToken]:
+def scan_code(
+    text: str, dialect: SqlDialect, start: int = 0, delimiter: str = ";", *, in_runs: bool = False
+) -> Iterator[SqlToken]:
     """Yield the tokens that are not comments. An unclosed comment stays, so that the database reports it."""
-    tokens = scan(text, dialect, start, delimiter=delimiter)
+    tokens = scan(text, dialect, start, delimiter=delimiter, in_runs=in_runs)
     return (token for token in tokens if token.kind is not TokenKind.COMMENT)
 
 
@@ -90,12 +110,23 @@ def without_comments_and_quotes(text: str, dialect: SqlDialect) -> str:
     """Return the text without its comments, and with ` ' ` in place of each string and quoted name."""
     parts = []
     position = 0
-    for token in scan(text, dialect):
-        if token.kind not in (TokenKind.CODE, TokenKind.PARAMETER):
+    for token in scan(text, dialect, in_runs=True):
+        if token.kind is TokenKind.CODE:
+            parts.append(_STRING_IN_RUN.sub(" ' ", text[position : token.end]))
+            position = token.end
+        elif token.kind is not TokenKind.PARAMETER:
             is_comment = token.kind in (TokenKind.COMMENT, TokenKind.UNCLOSED_COMMENT)
             parts += [text[position : token.start], " " if is_comment else " ' "]
             position = token.end
     return "".join([*parts, text[position:]])
+
+
+def has_statement(text: str, dialect: SqlDialect) -> bool:
+    """Return whether the text holds anything but comments and semicolons."""
+    return any(
+        token.kind is not TokenKind.UNCLOSED_COMMENT and text[token.start] != ";"
+        for token in scan_code(text, dialect)
+    )
 
 
 def dollar_tag(text: str, token: SqlToken) -> str:
@@ -138,7 +169,7 @@ def _token_pattern(dialect: SqlDialect, delimiter: str) -> re.Pattern[str]:
         f"(?P<PARAMETER>{PARAMETER_PATTERN.pattern})",
         rf"(?P<COMMENT>(?:{dialect.line_comment})[^\n]*)",
         r"(?P<block>/\*(?!M?!))" if dialect.has_executable_comments else r"(?P<block>/\*)",
-        *(f"(?P<quote{index}>{_quoted_pattern(quote)})" for index, quote in enumerate(dialect.quotes)),
+        *(f"(?P<quote{index}>{quoted_pattern(quote)})" for index, quote in enumerate(dialect.quotes)),
     ]
     if dialect.has_dollar_quotes:
         choices.append(f"(?P<DOLLAR_QUOTED>{_DOLLAR_STRING})")
@@ -148,7 +179,7 @@ def _token_pattern(dialect: SqlDialect, delimiter: str) -> re.Pattern[str]:
     return re.compile("|".join(choices), re.DOTALL)
 
 
-def _quoted_pattern(quote: Quote) -> str:
+def quoted_pattern(quote: Quote) -> str:
     """Return the pattern of a whole string or quoted name. Its closing quote may be missing."""
     closing = re.escape(quote.closing)
     if quote.escape is Escape.NONE:

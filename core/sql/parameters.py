@@ -31,7 +31,15 @@ class _ParameterUse(NamedTuple):
 
 def names_in(text: str, dialect: SqlDialect) -> list[tuple[str, int]]:
     """Return each `${name}` outside comments, with its line. `${env:NAME}` is named "env:NAME"."""
-    return [(mark[1], _line_of(mark)) for mark, _ in _find_uses(text, dialect) if mark[1] is not None]
+    names = []
+    line = 1
+    counted_to = 0
+    for mark, _ in _find_uses(text, dialect):
+        if mark[1] is not None:
+            line += text.count("\n", counted_to, mark.start())
+            counted_to = mark.start()
+            names.append((mark[1], line))
+    return names
 
 
 def fill_sql(text: str, values: Mapping[str, SqlValue], dialect: SqlDialect) -> str:
@@ -61,9 +69,8 @@ def fill_stored_values(
     text: str, values: Mapping[str, str], resolve: Callable[[str], str], dialect: SqlDialect
 ) -> str:
     """Fill in values as a job has them. `resolve` reveals or hides each `${env:NAME}`."""
-    used = {
-        name: split_data(values.get(name, f"${{{name}}}"), resolve) for name, _ in names_in(text, dialect)
-    }
+    names = dict(names_in(text, dialect))
+    used = {name: split_data(values.get(name, f"${{{name}}}"), resolve) for name in names}
     return fill_sql(text, used, dialect)
 
 
@@ -93,7 +100,7 @@ def _find_uses(text: str, dialect: SqlDialect) -> Iterator[_ParameterUse]:
 
 def _uses_between(text: str, dialect: SqlDialect, start: int, end: int) -> Iterator[_ParameterUse]:
     code_start = start
-    for token in scan(text, dialect, start, end):
+    for token in scan(text, dialect, start, end, in_runs=True):
         if token.kind in (TokenKind.PARAMETER, TokenKind.QUOTED):
             yield from _uses_in_text(text, token, token.start, token.end)
         elif token.kind is TokenKind.DOLLAR_QUOTED:
@@ -150,7 +157,7 @@ def _would_close(closing: str, before: str, value: str, mark: re.Match[str]) -> 
 
     With the closing `$$`, the value `a$$b` would. So would `a$`, if a `$` or another parameter follows it.
     """
-    after = mark.string[mark.end() :]
+    after = mark.string[mark.end() : mark.end() + len(closing) + len("${")]
     partial_closings = tuple(closing[:length] for length in range(1, len(closing)))
     if after.startswith("${") and value.endswith(partial_closings):
         return True

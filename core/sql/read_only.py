@@ -4,7 +4,7 @@ import re
 
 from dawnline.core.common.expressions import BUILT_INS
 from dawnline.core.interfaces.sql_dialect import SqlDialect
-from dawnline.core.sql.lexer import without_comments_and_quotes
+from dawnline.core.sql.lexer import scan_code, without_comments_and_quotes
 
 # Examples: `select ...`, `copy (select ...) to 'x.csv'`
 _QUERY_OR_EXPORT = re.compile(
@@ -19,10 +19,16 @@ _MAY_WRITE = re.compile(
     rf"|\$\{{(?!(?:{'|'.join(BUILT_INS)})\}})",
     re.IGNORECASE,
 )
+_WRITING_STATEMENT = re.compile(
+    r"(?:insert|replace|update|delete|merge|truncate|create|alter|drop|begin|set)\s", re.IGNORECASE
+)
 
 
 def only_reads(script: str, dialect: SqlDialect) -> bool:
     """Return True for queries and exports. If in doubt, return False: that only makes the task wait."""
+    first = next(scan_code(script, dialect), None)
+    if first and _WRITING_STATEMENT.match(script, first.start):  # The rest need not be scanned.
+        return False
     code = without_comments_and_quotes(script, dialect)
     if _MAY_WRITE.search(code):
         return False

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.hive_commands import mask_command_values
-from dawnline.core.sql.lexer import SqlToken, scan_code
+from dawnline.core.sql.lexer import SqlToken, TokenKind, scan_code
 
 # Example: DELIMITER //
 DELIMITER_LINE = re.compile(r"""delimiter[ \t]+(['"`]?)(?P<delimiter>\S+)\1[^\n]*""", re.IGNORECASE)
+_SPACES = re.compile(r"\s{2,}|[^\S ]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +27,9 @@ def split(script: str, dialect: SqlDialect) -> list[Statement]:
     statements = []
     line = 1
     counted_to = 0
-    for tokens, _ in split_tokens(mask_command_values(script, dialect), dialect):
+    masked = mask_command_values(script, dialect)
+    # `_on_one_line` would take the quote in Hive's `set name=ann's` for the start of a string in a run.
+    for tokens, _ in split_tokens(masked, dialect, in_runs=masked == script):
         start = tokens[0].start
         end = tokens[-1].end
         line += script.count("\n", counted_to, start)
@@ -35,16 +38,18 @@ def split(script: str, dialect: SqlDialect) -> list[Statement]:
     return statements
 
 
-def split_tokens(script: str, dialect: SqlDialect) -> Iterator[tuple[list[SqlToken], str]]:
+def split_tokens(
+    script: str, dialect: SqlDialect, *, in_runs: bool = True
+) -> Iterator[tuple[list[SqlToken], str]]:
     """Yield the tokens of each statement, with the delimiter that is in force there."""
     tokens: list[SqlToken] = []
     delimiter = ";"
-    remaining = scan_code(script, dialect)
+    remaining = scan_code(script, dialect, in_runs=in_runs)
     while token := next(remaining, None):
         may_be_command = dialect.has_delimiter_command and not tokens
         if may_be_command and (command := DELIMITER_LINE.match(script, token.start)):
             delimiter = command["delimiter"]
-            remaining = scan_code(script, dialect, command.end(), delimiter)
+            remaining = scan_code(script, dialect, command.end(), delimiter, in_runs=in_runs)
         elif script[token.start : token.end] != delimiter:
             tokens.append(token)
         elif not tokens:
@@ -69,6 +74,14 @@ def _on_one_line(script: str, tokens: list[SqlToken]) -> str:
     for token in tokens:
         if token.start > previous_end:
             pieces.append(" ")
-        pieces.append(script[token.start : token.end])
+        piece = script[token.start : token.end]
+        pieces.append(_with_single_spaces(piece) if token.kind is TokenKind.CODE else piece)
         previous_end = token.end
     return "".join(pieces)
+
+
+def _with_single_spaces(run: str) -> str:
+    """Replace each gap in a run of tokens with one space. The strings in the run stay as they are."""
+    parts = run.split("'")
+    parts[::2] = _SPACES.sub(" ", "'".join(parts[::2])).split("'")
+    return "'".join(parts)

@@ -38,7 +38,11 @@ class RevisionCopy:
         self._copy_workflows(WORKFLOWS_FOLDER, ())
         try:
             project = load_project(
-                self.folder, environment, may_lack_environment=True, find_script=self._find_script
+                self.folder,
+                environment,
+                may_lack_environment=True,
+                find_script=self._find_script,
+                copy_of=self._root,
             )
         except ProjectError as error:
             cause = f"the files in {self._revision.name} have mistakes, so compare with another revision"

@@ -10,6 +10,7 @@ BENCHMARKS = (
     "dispatch",
     "sql_tasks",
     "loops",
+    "validate",
     "idle",
     "scale",
     "missed",

@@ -15,6 +15,7 @@ from dawnline.core.config.reading.workflow_file import NodeDraft
 from dawnline.core.interfaces.connector import CONNECTORS, Connector
 from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.dialects import ANY, find_dialect
+from dawnline.core.sql.lineage.cache import LineageCache
 from dawnline.core.sql.lineage.namespace import Namespace
 from dawnline.core.sql.lineage.result import Lineage, UnreadableSqlError
 from dawnline.core.sql.lineage.variables import variable_values
@@ -24,6 +25,7 @@ _HOW_TO_SKIP_PARSING = (
 )
 # These are removed from a table's name: `"dw" . [orders]` becomes `dw.orders`.
 _QUOTES_AND_PADDING = re.compile(r"""["`\[\]]|\s+(?=\.)|(?<=\.)\s+""")
+_NAME_WITH_LETTER = re.compile(r"(?<![\w.])[\d.]*[^\W\d][\w.]*")
 
 
 class TableUse(NamedTuple):
@@ -73,7 +75,10 @@ class TableReader:
     Each `place_of` argument turns a line of the SQL into a place in the project's files.
     """
 
-    def __init__(self, draft: NodeDraft, context: ProjectContext, report: Mistakes) -> None:
+    def __init__(
+        self, draft: NodeDraft, context: ProjectContext, report: Mistakes, cache: LineageCache
+    ) -> None:
+        self._cache = cache
         self._draft = draft
         self._settings = context.settings
         self._report = report
@@ -110,7 +115,8 @@ class TableReader:
             self._report.add(place_of(error.line), cause)
             # Another node may name one of its tables in `after`. That must not be a second mistake.
             project = self._settings.project
-            self._report.skip(" ".join(f"{word} {project}.{word}" for word in re.findall(r"[\w.]+", text)))
+            words = {word[0] for word in _NAME_WITH_LETTER.finditer(text)}
+            self._report.skip(" ".join(f"{word} {project}.{word}" for word in words))
             return
         self._add_inputs(script)
         self._add_outputs(script)
@@ -165,10 +171,8 @@ class TableReader:
     def _read_lineage(
         self, text: str, connection: str, dialect: SqlDialect, place_of: Callable[[int], Place]
     ) -> ParsedScript:
-        from dawnline.core.sql.lineage.script import read_lineage
-
         namespace = self._namespace(connection)
-        lineage = read_lineage(text, dialect, namespace, self._variable_values)
+        lineage = self._cache.read(text, dialect, namespace, self._variable_values)
         script = ParsedScript(connection, namespace, lineage, place_of)
         self.tables.scripts.append(script)
         return script

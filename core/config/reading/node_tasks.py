@@ -14,6 +14,7 @@ from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.task_kind import TASK_KINDS
 from dawnline.core.model.definitions import Lock
 from dawnline.core.model.task import Task
+from dawnline.core.sql.lineage.cache import LineageCache
 
 
 def read_task(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> Task | None:
@@ -31,9 +32,11 @@ def read_task(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> Ta
     return task
 
 
-def tables_of(draft: NodeDraft, task: Task, context: ProjectContext, report: Mistakes) -> NodeTables | None:
+def tables_of(
+    draft: NodeDraft, task: Task, context: ProjectContext, report: Mistakes, cache: LineageCache
+) -> NodeTables | None:
     """Return the tables that the task reads and writes, or None if it has none."""
-    reader = TableReader(draft, context, report)
+    reader = TableReader(draft, context, report, cache)
     _reader(task.kind, draft, context, report).read_tables(task, reader)
     return None if reader.tables == NodeTables() else reader.tables
 

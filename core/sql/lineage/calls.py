@@ -16,6 +16,8 @@ from dawnline.core.sql.lineage.variables import table_name
 _CALL = re.compile(rf"(?<!\S)(?:(?:INTO|TABLE|EXISTS|REFERENCES) {NAME} |(?P<function>[\w\"]+) (?=\( ))")
 _FUNCTIONS_TAKING_A_TABLE = ("max_pt", "table_exists", "partition_exists", "table_changes", "table_to_xml")
 _FUNCTION_TAKING_A_QUERY = re.compile(r"crosstab[234]?|query_to_xml|ts_stat|query")
+# This matches the name of each built-in function whose strings can name a table.
+FUNCTION_TAKING_SQL = "|".join([*_FUNCTIONS_TAKING_A_TABLE, _FUNCTION_TAKING_A_QUERY.pattern])
 
 
 class FunctionCall(NamedTuple):

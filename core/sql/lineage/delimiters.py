@@ -28,7 +28,7 @@ def unwrap_version_comments(script: str, dialect: SqlDialect) -> str:
         return script
     parts = []
     position = 0
-    for token in scan(script, dialect):
+    for token in scan(script, dialect, in_runs=True):
         if token.start >= position and (comment := _VERSION_COMMENT.match(script, token.start)):
             parts += [script[position : token.start], f" {comment['sql']} "]
             position = comment.end()

@@ -17,6 +17,7 @@ from dawnline.core.sql.lineage.delimiters import unwrap_version_comments, with_s
 from dawnline.core.sql.lineage.guessing import WrongDialectError, candidate_dialects, check_guessed_dialect
 from dawnline.core.sql.lineage.namespace import Namespace
 from dawnline.core.sql.lineage.overrides import find_overrides
+from dawnline.core.sql.lineage.repeated_rows import without_repeated_rows
 from dawnline.core.sql.lineage.result import Lineage, UnreadableSqlError
 from dawnline.core.sql.lineage.statements import StatementReader
 from dawnline.core.sql.lineage.tables import TableTracker
@@ -66,7 +67,7 @@ def _read_in_dialect(
     dialect: SqlDialect, text: str, namespace: Namespace, values: Mapping[str, str], *, is_guess: bool
 ) -> Lineage:
     def read(sql: str) -> Lineage:
-        script = _plain_script(sql, dialect, values)
+        script = without_repeated_rows(_plain_script(sql, dialect, values), dialect)
         tokens = tokenize(script, dialect)
         if is_guess:
             check_guessed_dialect(tokens, script)

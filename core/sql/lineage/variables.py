@@ -46,7 +46,7 @@ _DATE_TOKENS = {
 
 def mask_variables(text: str, values: Mapping[str, str], dialect: SqlDialect) -> str:
     """Return the text with the known values filled in, and each other `${name}` made into a word."""
-    used = {name: values.get(name, f"${{{name}}}") for name, _ in names_in(text, dialect)}
+    used = {name: values.get(name, f"${{{name}}}") for name in dict(names_in(text, dialect))}
     try:
         filled = fill_sql(text, used, dialect)
     except UnescapableValueError as error:

@@ -53,5 +53,5 @@ def _display_width(cell: str) -> int:
 
 
 def _shortened(text: str, width: int) -> str:
-    line = " ".join(text.split())
+    line = " ".join(text.split(maxsplit=width))
     return line if len(line) <= width else f"{line[: width - 3]}..."

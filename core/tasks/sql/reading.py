@@ -13,12 +13,14 @@ from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.dialects import find_dialect
 from dawnline.core.sql.hive_commands import expand_variables
-from dawnline.core.sql.lexer import without_comments_and_quotes
+from dawnline.core.sql.lexer import has_statement
 from dawnline.core.sql.parameters import names_in
 from dawnline.core.sql.read_only import only_reads
 from dawnline.core.tasks.script_warnings import warn_about_joined_comment
 from dawnline.core.tasks.sql.definition import SqlTask
 from dawnline.core.tasks.sql.keys import SqlSection
+
+_ANY_PARAMETER = re.compile(r"\$\{([^{}\n]*)\}")
 
 
 class SqlReader(TaskReader[SqlSection, SqlTask]):
@@ -42,8 +44,10 @@ class SqlReader(TaskReader[SqlSection, SqlTask]):
         file = keys.file and os.path.normpath(keys.file)
         text = self.read_file(file, self.place("file")) if file else keys.text or ""
         text = self._with_variables_expanded(text, dialect)
-        for name, line in names_in(text, dialect):
-            self.report.check_parameter(self._place_of_line(file, line), name, self.parameter_names)
+        # Scanning the SQL is needed only to tell whether an unknown name is in a comment.
+        if not all(name in self.parameter_names for name in _ANY_PARAMETER.findall(text)):
+            for name, line in names_in(text, dialect):
+                self.report.check_parameter(self._place_of_line(file, line), name, self.parameter_names)
         if connection is None:
             return None
         task = SqlTask(connection.name, text, file, result=keys.result)
@@ -67,7 +71,8 @@ class SqlReader(TaskReader[SqlSection, SqlTask]):
     def _with_variables_expanded(self, text: str, dialect: SqlDialect) -> str:
         """Fill in the project's name and the script's own Hive variables, which no instance can change."""
         project = self.context.settings.project
-        if project not in self.parameter_names:  # In a project `shop`, DataWorks users write ${shop}.orders.
+        # In a project `shop`, DataWorks users write ${shop}.orders.
+        if f"${{{project}}}" in text and project not in self.parameter_names:
             text = re.sub(rf"(?<!\$)\$\{{{re.escape(project)}\}}", lambda _: project, text)
         # An unknown dialect, or variables that grow too long, are reported when the tables are read.
         with suppress(UsageError):
@@ -77,7 +82,7 @@ class SqlReader(TaskReader[SqlSection, SqlTask]):
 
     def _add_warnings(self, task: SqlTask, dialect: SqlDialect) -> None:
         warn_about_joined_comment(self.draft.written["sql"], "text", dialect, self.report)
-        if not without_comments_and_quotes(task.text, dialect).replace(";", "").strip():
+        if not has_statement(task.text, dialect):
             place = self.place("file" if task.file else "text")
             self.warn_does_nothing(place, f"{task.file or 'the SQL'} is empty or has only comments")
 
