@@ -93,7 +93,8 @@ def _code_files() -> list[Path]:
     """Return our sources that lineage depends on, and the file with sqlglot's version."""
     files = sorted(file for pattern in _SOURCES for file in _CORE.glob(pattern))
     sqlglot = find_spec("sqlglot")  # Importing it would take much longer.
-    assert sqlglot and sqlglot.origin
+    if sqlglot is None or sqlglot.origin is None:
+        raise FileNotFoundError("sqlglot")
     return [*files, Path(sqlglot.origin).with_name("_version.py")]
 
 

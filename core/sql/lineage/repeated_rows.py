@@ -1,20 +1,22 @@
 """Shortens a long `insert ... values` before it is parsed, because its rows cannot add tables.
 
-sqlglot needs seconds and hundreds of megabytes for each megabyte of rows. So a row is left out if it has only
-plain values, or if it has the *shape* of an earlier row. The shape is the text without its strings and numbers:
-`(1, upper('a'))` and `(2, upper('b'))` have the same shape. A whole INSERT is left out in the same way.
+sqlglot needs seconds and hundreds of megabytes for each megabyte of rows. So a row is left out if it has
+only plain values, or if it has the *shape* of an earlier row. The shape is the text without its strings and
+numbers: `(1, upper('a'))` and `(2, upper('b'))` have the same shape. A whole INSERT is left out likewise.
 A broken row has a shape of its own, so the parser still sees it. Every line keeps its number.
 """
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 from dawnline.core.interfaces.sql_dialect import BACKTICK_NAME, STANDARD_NAME, Escape, Quote, SqlDialect
 from dawnline.core.sql.dialects import ANY
 from dawnline.core.sql.grammars.base import load_grammar
-from dawnline.core.sql.lexer import quoted_pattern, scan_code
+from dawnline.core.sql.hive_commands import mask_command_values
+from dawnline.core.sql.lexer import SqlToken, quoted_pattern, scan_code
 from dawnline.core.sql.lineage.calls import FUNCTION_TAKING_SQL
 
 _SHORTEST_SCRIPT = 10_000  # A shorter script is parsed as it is.
@@ -24,6 +26,10 @@ _VALUES = re.compile(r"values?\b", re.IGNORECASE)
 _GAP = r"(?>\s*(?:(?:--[ \t][^\n@]*\n|/\*[ \w][^*@/]*\*/)\s*)*)"
 _NUMBER = r"(?>0x[0-9a-f]+|[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?)"
 _NUMBER_IN_ROW = re.compile(rf"(?=[0-9])(?<![\w.]){_NUMBER}(?=(?:[lsydf]|bd)?\b)", re.IGNORECASE)
+_PARAMETER = re.compile(r"\\?\$\$?\{[^{}\n]*\}")  # with a backslash before it, which may be a mistake
+_END_OF_ROW = re.compile(r"\)[,;]\n")
+# In some dialects, these begin a comment or a quoted name.
+_UNCERTAIN_SYNTAX = ("#", "//", "--", "[", "\\")
 
 # The next patterns match a shape, in which `'` stands for a string and `#` for a number.
 _WHOLE_VALUE = re.compile(r"([(,])\s*(?:'|-?#|null|true|false)\s*(?=[,)])", re.IGNORECASE)
@@ -31,19 +37,20 @@ _COMPARED_VALUE = re.compile(r"(?:[=<>]|\blike|\blimit)\s*-?['#]", re.IGNORECASE
 # This finds a string or a number that may name a table. Examples: `from a, 'b'`, `max_pt('a')`
 _VALUE_AS_TABLE = re.compile(
     r"\b(?:from|into|table|pivot|unpivot|summarize|describe)\b(?>(?:[^()'#]|\([^()'#]*\))*)['#(]"
-    rf"|\bin\s*'|'\s*\(|\b(?:{FUNCTION_TAKING_SQL}|identifier)\b",
+    r"|\bin\s*'|'\s*\(|\$\{\w+\}\s*['#(]"
+    rf"|\b(?:{FUNCTION_TAKING_SQL}|identifier)\b",
     re.IGNORECASE,
 )
 
 
 def without_repeated_rows(script: str, dialect: SqlDialect) -> str:
-    """Return a script that has the same lineage, or the same mistake. Its variables must be masked."""
+    """Return a script that has the same lineage, or the same mistake."""
     # With `query_table`, the script may define a macro that takes the name of a table as a string.
     if len(script) < _SHORTEST_SCRIPT or "query_table" in script.lower():
         return script
     parts = []
     position = 0
-    for start, end in _RepeatFinder(script, _patterns_of(dialect)).spans():
+    for start, end in _RepeatFinder(mask_command_values(script, dialect), _patterns_of(dialect)).spans():
         parts += [script[position:start], "\n" * script.count("\n", start, end)]
         position = end
     return "".join([*parts, script[position:]])
@@ -59,7 +66,7 @@ class _RowPatterns:
             strings.append(r"\$\$[^$]*\$\$")
         string = f"(?>{'|'.join(strings)})"
         name = r"""\"[\w .-]*\"|`[\w .-]*`"""
-        piece = rf"(?>[\s,.:+*=<>|!%]+|{string}|\w+|{name}|[\[\]{{}}]|-(?!-)|/(?![*/]))"
+        piece = rf"(?>[\s,.:+*=<>|!%]+|{string}|\w+|{name}|\$\{{\w+\}}|[\[\]{{}}]|-(?!-)|/(?![*/]))"
         row = rf"\((?>{piece}*)\)"
         for _ in range(_BRACKET_DEPTH - 1):
             row = rf"\((?>(?:{piece}|{row})*)\)"
@@ -102,6 +109,7 @@ class _RepeatFinder:
     def __init__(self, script: str, patterns: _RowPatterns) -> None:
         self._script = script
         self._patterns = patterns
+        self._next_parameter = -1  # where the next `${` is, or else the end of the script
         self._row_shapes: set[str] = set()  # since the last VALUES
         # Any other statement, such as USE or DROP, may change what the next INSERT means. It clears this set.
         self._insert_shapes: set[tuple[str, str]] = set()
@@ -112,10 +120,15 @@ class _RepeatFinder:
         dialect = self._patterns.dialect
         previous = ";"
         has_values = False
+        is_certain = True  # whether the parser must agree with the lexer on all that came before
         remaining = scan_code(script, dialect)
         while token := next(remaining, None):
             word = script[token.start : token.end]
             end = token.start
+            if has_values and is_certain and self._lacks_quote(token):
+                # The parser then reports this quote. It would take long to reach the last one.
+                yield token.start + 1, len(script)
+                return
             if previous == ";":
                 has_values = False
                 end = self._skip_inserts(token.start)
@@ -130,12 +143,26 @@ class _RepeatFinder:
             if _VALUES.fullmatch(word):
                 has_values = True
                 self._row_shapes.clear()
+            if script.startswith(_UNCERTAIN_SYNTAX, end):
+                is_certain = False
             previous = word
+
+    def _lacks_quote(self, token: SqlToken) -> bool:
+        """Return whether a string runs into the next row because a quote is missing."""
+        script = self._script
+        runs_on = script[token.start] == "'" and _END_OF_ROW.search(script, token.start, token.end)
+        return bool(runs_on) and self._ends_in_string
+
+    @cached_property
+    def _ends_in_string(self) -> bool:
+        padded = f"{self._script}\n;"
+        (last,) = deque(scan_code(padded, self._patterns.dialect, in_runs=True), maxlen=1)
+        return last.quote is not None
 
     def _skip_inserts(self, position: int) -> int:
         """Return the start of the next statement that must be parsed."""
         while found := self._patterns.insert.match(self._script, position):
-            rest = self._shape_of(found["rest"]) if found["rest"] else ""
+            rest = self._shape_of(found["rest"]) if found["rest"] else _parameters_in(found[0])
             if rest is None:
                 break
             if (found["head"], rest) not in self._insert_shapes:
@@ -148,7 +175,10 @@ class _RepeatFinder:
     def _skip_rows(self, position: int) -> int:
         """Return the start of the next row that must be parsed."""
         while True:
-            if found := self._patterns.plain_rows.match(self._script, position):
+            if self._next_parameter < position:
+                mark = self._script.find("${", position)
+                self._next_parameter = len(self._script) if mark < 0 else mark
+            if found := self._patterns.plain_rows.match(self._script, position, self._next_parameter):
                 position = found.end()
                 continue
             found = self._patterns.row.match(self._script, position)
@@ -162,7 +192,13 @@ class _RepeatFinder:
 
     def _shape_of(self, text: str) -> str | None:
         """Return the shape, or None if the strings and numbers may matter."""
-        return _general_shape(_NUMBER_IN_ROW.sub("#", self._patterns.string.sub("'", text)))
+        shape = _general_shape(_NUMBER_IN_ROW.sub("#", self._patterns.string.sub("'", text)))
+        return shape and shape + _parameters_in(text)
+
+
+def _parameters_in(text: str) -> str:
+    """Return each `${name}`. It is part of a shape even in a string, as its value may not fit there."""
+    return "".join(_PARAMETER.findall(text))
 
 
 @lru_cache(maxsize=1024)

@@ -54,6 +54,8 @@ def read_lineage(text: str, dialect: SqlDialect, namespace: Namespace, values: M
     if dialect is not ANY:
         return _read_in_dialect(dialect, text, namespace, values, is_guess=False)
     errors = []
+    if "\\" not in text:  # Then the dialects agree on where a string ends, so this need not be done for each.
+        text = without_repeated_rows(text, ANY)
     for candidate in candidate_dialects(text):
         try:
             return _read_in_dialect(candidate, text, namespace, values, is_guess=True)
@@ -67,7 +69,7 @@ def _read_in_dialect(
     dialect: SqlDialect, text: str, namespace: Namespace, values: Mapping[str, str], *, is_guess: bool
 ) -> Lineage:
     def read(sql: str) -> Lineage:
-        script = without_repeated_rows(_plain_script(sql, dialect, values), dialect)
+        script = _plain_script(without_repeated_rows(sql, dialect), dialect, values)
         tokens = tokenize(script, dialect)
         if is_guess:
             check_guessed_dialect(tokens, script)

@@ -88,7 +88,11 @@ def test_shortening_changes_no_lineage_and_no_mistake(name, monkeypatch):
         monkeypatch.setattr(repeated_rows, "_SHORTEST_SCRIPT", sys.maxsize)
         expected = _lineage(text, find_dialect(name))
         monkeypatch.setattr(repeated_rows, "_SHORTEST_SCRIPT", 0)
-        assert _lineage(text, find_dialect(name)) == expected, text
+        found = _lineage(text, find_dialect(name))
+        if "never closed" in str(expected):  # A missing quote is reported earlier, in its own row.
+            assert isinstance(found, str), text
+        else:
+            assert found == expected, text
 
 
 @pytest.mark.parametrize("name", DIALECTS)
@@ -149,3 +153,21 @@ def test_the_parser_gets_only_a_few_rows(row, is_one_statement):
     shortened = without_repeated_rows(text, find_dialect("postgres"))
     assert len(shortened.replace("\n", "")) < 300
     assert shortened.count("\n") == text.count("\n")
+
+
+@pytest.mark.parametrize("name", ALL_DIALECTS)
+@pytest.mark.parametrize("is_one_statement", [True, False])
+def test_a_missing_quote_is_reported_in_its_own_row(name, is_one_statement):
+    text = _long_insert("(#, 'a#', 'b')", is_one_statement=is_one_statement).replace("'a1500'", "'a1500")
+    assert _lineage(text, find_dialect(name)) == "line 1502: a string, quoted name or comment is never closed"
+
+
+@pytest.mark.parametrize(
+    ("name", "comment"), [("snowflake", "// it's"), ("mysql", "--it's"), ("ansi", "# it's")]
+)
+def test_a_quote_in_a_comment_is_no_missing_quote(name, comment):
+    text = _long_insert("(#, 'a#')", is_one_statement=True).replace("values", f"values {comment}")
+    assert list(_lineage(f"{text} insert into u values (1)", find_dialect(name)).outputs) == [
+        "shop.t",
+        "shop.u",
+    ]
