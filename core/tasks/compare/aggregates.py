@@ -4,6 +4,7 @@ The side's own database computes an aggregate if it is sure to give the same ans
 """
 
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -16,6 +17,8 @@ from dawnline.core.tasks.compare.float_sums import Sum
 from dawnline.core.tasks.compare.sides.side import AggregateFunction, Side
 
 _SAFE_DIGITS = 26  # DuckDB's sum has 38 digits, so 10^12 values of 26 digits cannot overflow it.
+_COLUMNS_IN_COPY = 20
+_MOST_COPIED_CELLS = 10_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +40,10 @@ class AggregateRequest:
             return "DOUBLE" if self.other_float_type == "DOUBLE" else self.column.type
         return self.other_float_type if self.column.is_text else None
 
+    @property
+    def is_float_sum(self) -> bool:
+        return self.function == "sum" and self.float_type is not None
+
 
 class SideAggregates:
     """Holds the aggregates of one side. Creating it reads the side.
@@ -52,9 +59,7 @@ class SideAggregates:
         self._side = side
         self._scratch = side.scratch
         self._loaded: dict[TableColumn, str] = {}
-        float_sum_requests = [
-            request for request in dict.fromkeys(requests) if request.function == "sum" and request.float_type
-        ]
+        float_sum_requests = [request for request in dict.fromkeys(requests) if request.is_float_sum]
         # An accurate sum of floats needs their count, minimum and maximum first.
         supporting_requests = [
             replace(request, function=each)
@@ -62,7 +67,7 @@ class SideAggregates:
             for each in ("count", "min", "max")
         ]
         all_requests = dict.fromkeys([*requests, *supporting_requests])
-        self._aggregate([request for request in all_requests if request not in float_sum_requests])
+        self._aggregate([request for request in all_requests if not request.is_float_sum])
         self._sum_floats(float_sum_requests)
 
     def decimal_sum(self, request: AggregateRequest) -> Decimal | None:
@@ -89,13 +94,14 @@ class SideAggregates:
                     value = Conversion("c0", column, "").text()
                 result_cell = f"(select c{position} as c0 from {relation})"
                 (self.values[request],) = self._scratch.row(f"select {value} from {result_cell}")
-        local_requests = [request for request in requests if request not in on_side]
+        local_requests = [request for request in requests if not self._is_computed_by_side(request)]
         self._load([request.column for request in local_requests])
         # Requests that differ only in their function form a group. "count" is only a placeholder here.
-        for group in dict.fromkeys(replace(request, function="count") for request in local_requests):
-            self._aggregate_locally(
-                [request for request in local_requests if replace(request, function="count") == group]
-            )
+        groups = defaultdict(list)
+        for request in local_requests:
+            groups[replace(request, function="count")].append(request)
+        for group in groups.values():
+            self._aggregate_locally(group)
 
     def _is_computed_by_side(self, request: AggregateRequest) -> bool:
         """Return whether the side's own database computes the aggregate."""
@@ -194,5 +200,24 @@ class SideAggregates:
     def _load(self, columns: Sequence[TableColumn]) -> None:
         if new := [column for column in dict.fromkeys(columns) if column not in self._loaded]:
             relation = self._side.load(new)
+            relations = [relation] * len(new)
+            if len(new) > _COLUMNS_IN_COPY and self.rows * len(new) <= _MOST_COPIED_CELLS:
+                relations = self._narrow_copies(relation, len(new))
             for position, column in enumerate(new):
-                self._loaded[column] = f"(select x.c{position} as c0 from {relation} x)"
+                self._loaded[column] = f"(select x.c{position} as c0 from {relations[position]} x)"
+
+    def _narrow_copies(self, relation: str, width: int) -> list[str]:
+        """Copy a wide relation into tables of a few columns. Return the table of each column.
+
+        Each column gets its own queries, and DuckDB plans all the columns of a relation for every query.
+        """
+        whole = self._scratch.new_name()
+        self._scratch.run(f"create table {whole} as from {relation}")
+        tables = []
+        for start in range(0, width, _COLUMNS_IN_COPY):
+            names = [f"c{n}" for n in range(start, min(start + _COLUMNS_IN_COPY, width))]
+            table = self._scratch.new_name()
+            self._scratch.run(f"create table {table} as select {', '.join(names)} from {whole}")
+            tables += [table] * len(names)
+        self._scratch.run(f"drop table {whole}")
+        return tables

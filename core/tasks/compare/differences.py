@@ -105,12 +105,13 @@ class Differences:
                 row_numbers = [number for (number,) in matches]
             if not row_numbers:
                 return []
-            cells = ", ".join(map(_shortened, self._cells))
+            # One lambda is much quicker to plan than an expression for each of many columns.
+            cells = f"list_transform([{', '.join(self._cells)}], lambda cell: {_shortened('cell')})"
             found = connection.execute(
                 f"select difference, changed, {cells} from {self.relation}"
                 f" where file_row_number between {row_numbers[0]} and {row_numbers[-1]} and {condition}"
             ).fetchall()
-        return list(map(self._row, found))
+        return [self._row((difference, changed, *texts)) for difference, changed, texts in found]
 
     def first_rows(self) -> list[DifferingRow]:
         """Return the few rows that a summary shows."""
@@ -159,13 +160,14 @@ class Differences:
     def _connected(self) -> Iterator["duckdb.DuckDBPyConnection"]:
         import duckdb
 
-        from dawnline.core.tasks.compare.scratch_database import open_duckdb
+        from dawnline.core.tasks.compare.scratch_database import SLOW_OPTIMIZERS, open_duckdb
 
         self._fetch()
         if not self.path.exists():
             raise RefusedError(f"the file of differing rows has been deleted: {self.path}")
+        settings = {"memory_limit": "500MB", "threads": "2", "temp_directory": ""}
         try:
-            with open_duckdb({"memory_limit": "500MB", "threads": "2", "temp_directory": ""}) as connection:
+            with open_duckdb(settings | {"disabled_optimizers": SLOW_OPTIMIZERS}) as connection:
                 yield connection
         except duckdb.Error as error:
             raise RefusedError(f"cannot read the differing rows: {str(error).splitlines()[0]}") from error

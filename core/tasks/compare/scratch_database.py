@@ -25,7 +25,7 @@ _BATCH_ROWS = 10_000
 _LONGEST_LINE = 32_000_000  # bytes, in a CSV
 _MANY_COLUMNS = 100
 # The time that these steps of DuckDB's optimizer take grows with the square of the number of columns.
-_SLOW_OPTIMIZERS = "common_subexpressions,projection_placement"
+SLOW_OPTIMIZERS = "common_subexpressions,projection_placement"
 
 
 def open_duckdb(settings: dict[str, Any]) -> duckdb.DuckDBPyConnection:
@@ -76,7 +76,7 @@ class ScratchDatabase:
     def prepare_for_columns(self, columns: int) -> None:
         """Keep queries quick to plan if a side has very many columns."""
         if columns >= _MANY_COLUMNS:
-            self.run(f"set global disabled_optimizers = '{_SLOW_OPTIMIZERS}'")
+            self.run(f"set global disabled_optimizers = '{SLOW_OPTIMIZERS}'")
 
     def new_name(self) -> str:
         """Return an unused name for a table or a view."""

@@ -119,6 +119,8 @@ class CsvSide(LocalSide):
 
     def relation(self) -> str:
         """Return the rows. A column that `where` or custom SQL names has the other side's type."""
+        if not (self.origin.where or self._custom_sql):  # Only the user's SQL needs the columns' names.
+            return self._table
         typed = (
             f"{self._typed_value_sql(n, column)} as {quoted(column.name)}"
             for n, column in enumerate(self.columns)
@@ -132,7 +134,7 @@ class CsvSide(LocalSide):
         return POSITION
 
     def value_of(self, column: TableColumn) -> str:
-        return cell_name(self.columns.index(column))
+        return cell_name([each.name for each in self.columns].index(column.name))
 
     def query_value(self, sql: str) -> QueryAnswer:
         self._custom_sql = sql

@@ -78,15 +78,17 @@ class CsvFiles:
         cells = [f"f{n}" for n in range(len(layout.names))]
         table = self._read_into_table(file, layout, cells)
         is_blank_sql = f"trim(concat({', '.join(cells)}), E' \\t') = ''"
-        counts = ", ".join(f"count({cell})" for cell in cells)
+        unnamed = [cell for cell, name in zip(cells, layout.names, strict=True) if not name]
+        counts = "".join(f", count({cell})" for cell in unnamed)
         rows_in_file, blank_rows_in_file, *value_counts = self.scratch.row(
-            f"select count(*), count(*) filter ({is_blank_sql}), {counts} from {table}"
+            f"select count(*), count(*) filter ({is_blank_sql}){counts} from {table}"
         )
+        unused = {cell for cell, values in zip(unnamed, value_counts, strict=True) if not values}
         # A column with no name and no value is dropped. A delimiter at the end of each line makes one.
         cell_by_name = {
             name or f"column {n + 1}": cells[n]
             for n, name in enumerate(layout.names)
-            if name or value_counts[n]
+            if cells[n] not in unused
         }
         if self.names and set(self.names) != set(cell_by_name):
             hint = f"; {NO_HEADER_HINT}" if layout.header_line else ""

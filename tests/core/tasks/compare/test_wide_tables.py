@@ -71,3 +71,13 @@ def test_a_leniency_applies_only_to_its_own_column(compare, places):
     source = csv(places, [row_with(1, 1, "1.501"), row_with(2, 8, "1.501")])
     rule = {"key": "id", "columns": {NAMES[8]: {"precision": 2}}}
     assert compare(source, table(places, "parquet", [1, 2]), rows=rule).rows.by_column == {NAMES[1]: 1}
+
+
+@pytest.mark.slow
+def test_each_metric_reads_its_own_column(compare, places):
+    names = [f"n{n}" for n in range(25)]
+    source = places.file(f"{','.join(names)}\n" + f"{','.join(map(str, range(25)))}\n" * 2)
+    target = places.table("parquet", ", ".join(f"{name} integer" for name in names), [list(range(25))])
+    report = compare(source, target, metrics=[{"of": "sum"}])
+    found = [(each.name, each.source, each.target) for each in report.metrics]
+    assert found == [(f"sum(n{n})", str(2 * n), str(n)) for n in range(25)]
