@@ -9,7 +9,6 @@ from zoneinfo import ZoneInfo
 
 from dawnline.core.common.names import fold
 from dawnline.core.common.time_zones import day_of, instants_at, is_repeated
-from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.model.definitions import MaintenanceWindow, Node, Project, Settings
 from dawnline.core.model.pauses import Pause, PauseScope, PauseTarget
 
@@ -84,6 +83,8 @@ class PauseSchedule:
         connection = self.settings.connections.get(name)
         if connection is None or not node.locks:
             return False
+        from dawnline.core.interfaces.connector import CONNECTORS
+
         path = CONNECTORS[connection.type].locked_file(connection.settings)
         # A lock names a file in the project by its relative path, which is the end of the full path.
         return any(f"/{posixpath.normpath(path)}".endswith(f"/{lock.file}") for lock in node.locks if path)

@@ -44,6 +44,15 @@ def test_a_command_imports_only_what_it_needs(shell, command, unwanted):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("command", [["ls"], ["why", f"a@{PAST}"]])
+def test_looking_at_instances_imports_no_engine_forecast_or_connector(shell, command):
+    dawnline = shell("a: {shell: 'true'}")
+    dawnline("run", "--day", PAST)
+    unwanted = ("engine.engine", "baselines", "config.loading", "interfaces.connector")
+    assert not imported_by(dawnline, *command) & {f"dawnline.core.{name}" for name in unwanted}
+
+
+@pytest.mark.slow
 def test_the_first_run_imports_only_what_it_needs(shell):
     assert not imported_by(shell("a: {shell: 'true'}"), "run", "--day", PAST) & {
         "alembic",
