@@ -10,13 +10,17 @@ from tests.commands import DAWNLINE, PAST
 from tests.projects import write_project
 
 
-def orders(rows, changed, order="id"):
-    """Eight columns. With `changed`, one row in a thousand has another amount."""
+def orders(rows, changed, order="id", step=1):
+    """Eight columns. With `changed`, one row in a thousand has another amount.
+
+    A `step` that is a large prime gives the same rows in another order, without a sort.
+    """
     return f"""select i as id, (hash(i) % 100000)::integer as customer,
         (hash(i, 1) % 1000000 / 100 + ({changed} and i % 1000 = 0)::integer)::decimal(12, 2) as amount,
         hash(i, 2) % 1000000 / 7 as score, ['new', 'paid', 'sent', 'done'][1 + i % 4] as status,
         md5(i::varchar) as note, timestamp '2026-01-01' + to_seconds(i) as placed,
-        date '2026-01-01' + (i % 365)::integer as day from range({rows}) r(i)
+        date '2026-01-01' + (i % 365)::integer as day
+        from (select range * {step} % {rows} from range({rows})) r(i)
         {"" if order == "id" else f"order by {order}"}"""
 
 

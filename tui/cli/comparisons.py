@@ -58,20 +58,23 @@ def compare(
     dawnline compare compare_ledger --day yesterday --csv differences.csv
     """
     with _crash_as_error(), _stoppable("Stopped: it did not finish."):
-        from dawnline.core.tasks.compare.request import comparison_of
-        from dawnline.core.workspace.compare_once import compare_now
-        from dawnline.core.workspace.file_jobs import job_to_test
+        from dawnline.core.tasks.compare.child_process import ComparisonProcess
 
-        choose_day = partial(chosen_day, day, bizdate)
-        job = job_to_test(root_of(context), load_to_run(context), node, choose_day, item, result or ())
-        if csv and not comparison_of(job).rows:
-            raise _no_rows_error(job.node.name)
-        with (
-            _progress_line() as (show_progress, hide_progress),
-            compare_now(job, show_progress) as (found, differences),
-        ):
-            hide_progress()
-            code = _print_report({"id": job.instance}, found, differences, csv, json=json)
+        with ComparisonProcess() as process:
+            from dawnline.core.tasks.compare.request import comparison_of
+            from dawnline.core.workspace.compare_once import compare_now
+            from dawnline.core.workspace.file_jobs import job_to_test
+
+            choose_day = partial(chosen_day, day, bizdate)
+            job = job_to_test(root_of(context), load_to_run(context), node, choose_day, item, result or ())
+            if csv and not comparison_of(job).rows:
+                raise _no_rows_error(job.node.name)
+            with (
+                _progress_line() as (show_progress, hide_progress),
+                compare_now(process, job, show_progress, with_first_page=not json) as (found, differences),
+            ):
+                hide_progress()
+                code = _print_report({"id": job.instance}, found, differences, csv, json=json)
     raise typer.Exit(code)
 
 

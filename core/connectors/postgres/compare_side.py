@@ -12,7 +12,7 @@ import adbc_driver_postgresql
 import pyarrow
 from adbc_driver_manager import AdbcConnection, AdbcDatabase, AdbcStatement, Error
 
-from dawnline.core.connectors.postgres.compare_join import join_on_server
+from dawnline.core.connectors.postgres.compare_join import ServerJoin
 from dawnline.core.connectors.postgres.compare_types import column_of, from_text, literal_of, transfer_sql
 from dawnline.core.connectors.postgres.connector import CONNECTOR
 from dawnline.core.sql.table_names import find_known_name, name_parts
@@ -111,7 +111,7 @@ class PostgresSide(ServerSide):
             read_sql.append(value)
         select = ", ".join(f"{sql} as c{n}" for n, sql in enumerate(send_sql))
         while len(self._connections) < len(clauses):
-            self._connect(snapshot=str(self.query("select pg_export_snapshot()")[0][0]))
+            self._connect(snapshot=self._exported_snapshot())
 
         def load_shard(connection: AdbcConnection, clause: str) -> None:
             with closing(self._batches(connection, f"select {select} {clause}")) as batches:
@@ -163,8 +163,28 @@ class PostgresSide(ServerSide):
         Return None if the server cannot do the join. The caller then loads both tables in full.
         """
         if isinstance(target, PostgresSide) and target.origin.settings == self.origin.settings:
-            return join_on_server(self, target, key_width, pairs)
+            return ServerJoin(self, target, key_width, pairs).unequal_rows()
         return None
+
+    def plan_of(self, sql: str) -> str:
+        """Return the text of the server's plan for a query."""
+        with self._statement(self._connections[0], f"explain {sql}") as statement:
+            statement.set_options(**{"adbc.postgresql.use_copy": "false"})  # COPY cannot wrap an EXPLAIN.
+            with pyarrow.RecordBatchReader.from_stream(statement.execute_query()[0]) as reader:
+                return "\n".join(reader.read_all().column(0).to_pylist())
+
+    def enter_snapshot_of(self, other: "PostgresSide") -> bool:
+        """Begin a new transaction that sees the same data as `other`. Return whether that was possible.
+
+        It is not possible if a load balancer has connected the two sides to different replicas.
+        """
+        snapshot = literal_of(other._exported_snapshot())
+        try:
+            self._execute(self._connections[0], "rollback", _BEGIN, f"set transaction snapshot {snapshot}")
+        except CompareError:
+            self._execute(self._connections[0], "rollback", _BEGIN)
+            return False
+        return True
 
     def interrupt(self) -> None:
         for connection in list(self._connections):
@@ -208,6 +228,9 @@ class PostgresSide(ServerSide):
         )
         full_names = [(*parts[:-2], *map(str, row)) for row in candidates]
         return find_known_name(parts, [name[-len(parts) :] for name in full_names]) or parts
+
+    def _exported_snapshot(self) -> str:
+        return str(self.query("select pg_export_snapshot()")[0][0])
 
     def _connect(self, snapshot: str | None = None) -> None:
         """Open one more connection. With `snapshot`, it sees the same data as the first connection."""

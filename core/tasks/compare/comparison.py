@@ -33,7 +33,7 @@ from dawnline.core.tasks.compare.request import CompareWork
 from dawnline.core.tasks.compare.result_table import ResultTableWriter
 from dawnline.core.tasks.compare.rows import RowMatcher
 from dawnline.core.tasks.compare.scratch_database import ScratchDatabase
-from dawnline.core.tasks.compare.sides import side_for
+from dawnline.core.tasks.compare.sides import side_class_for
 from dawnline.core.tasks.compare.sides.side import QueryAnswer, RowsToMatch, Side
 from dawnline.core.tasks.compare.thresholds import measure
 
@@ -91,12 +91,18 @@ class Comparison:
         """Create the scratch database and open both sides. `stack` closes them."""
         task = self._task
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="dawnline-compare-")))
-        scratch = ScratchDatabase(folder, self._root, self._work.timezone, self.progress)
-        stack.callback(scratch.close)
         key = task.rows.key if task.rows else ()
         target_key = tuple(column_mapping(task.rows).get(name, name) for name in key)
-        for role, dataset, expected in (("source", task.source, key), ("target", task.target, target_key)):
-            self._sides.append(side_for(self._resolver.origin(role, dataset, expected), scratch))
+        origins = [
+            self._resolver.origin("source", task.source, key),
+            self._resolver.origin("target", task.target, target_key),
+        ]
+        with ThreadPoolExecutor(1) as pool:  # The drivers are imported while DuckDB starts.
+            side_classes = pool.map(side_class_for, origins)
+            scratch = ScratchDatabase(folder, self._root, self._work.timezone, self.progress)
+            stack.callback(scratch.close)
+        for side_class, origin in zip(side_classes, origins, strict=True):
+            self._sides.append(side_class(origin, scratch))
             stack.callback(self._sides[-1].close)
         self._interruptible = [scratch, *self._sides]
         self._on_both_sides(lambda side: self._retry_while_busy(side.open))

@@ -53,6 +53,7 @@ class RowMatcher:
         self._value_pairs = list(enumerate(self._pairs))[layout.key_width :]
         self._contained = rule.mode is Mode.CONTAINED
         self._differences = scratch.new_name()
+        self._has_differences_table = False  # The first join creates it.
         self._duplicates = scratch.new_name()
         self._repeated_hashes = scratch.new_name()
         self.source_rows = self.target_rows = 0
@@ -109,7 +110,6 @@ class RowMatcher:
         """
         scratch = self._scratch
         no_rows = self._select("false", "false")
-        scratch.run(f"create table {self._differences} as {self._differing_rows(no_rows, 'full')}")
         scratch.run(f"create table {self._duplicates} as {self._duplicate_keys(no_rows)}")
         ranges = KeyRanges(scratch, self._layout, self._sides)
         is_unique = ranges.prove_unique()
@@ -158,7 +158,10 @@ class RowMatcher:
         if duplicates:
             without_duplicates = f"anti join {self._duplicates} d on {self._same_key('x', 'd')}"
             rows = _JoinInput(*(f"(select x.* from {side} x {without_duplicates})" for side in rows))
-        self._scratch.run(f"insert into {self._differences} {self._differing_rows(rows, join_type)}")
+        table = self._differences
+        action = f"insert into {table}" if self._has_differences_table else f"create table {table} as"
+        self._scratch.run(f"{action} {self._differing_rows(rows, join_type)}")
+        self._has_differences_table = True
 
     def _add_unpaired_duplicates(self, rows: _JoinInput) -> None:
         self._scratch.run(f"insert into {self._differences} by name {self._unpaired_duplicates(rows)}")
@@ -320,7 +323,8 @@ def _differs(pair: ColumnPair, source: str, target: str, source_name: str, targe
     has_text = pair.source.is_text or pair.target.is_text
     if has_text and ColumnKind.JSON in (pair.source.kind, pair.target.kind):
         return f"case when {source}::varchar = {target}::varchar then false else {test} end"
-    if (pair.source.kind, pair.source.type) == (pair.target.kind, pair.target.type):
+    is_converted = comparable.source not in (source, f"{source}::{pair.source.type}")
+    if is_converted and (pair.source.kind, pair.source.type) == (pair.target.kind, pair.target.type):
         # The conversions are slow, so they run only for the values that are not identical.
         return f"case when {source} is not distinct from {target} then false else {test} end"
     return test
