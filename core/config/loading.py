@@ -20,7 +20,7 @@ from dawnline.core.config.reading.empty_ranges import warn_about_empty_ranges
 from dawnline.core.config.reading.external_tables import check_external_tables
 from dawnline.core.config.reading.flow_keys import check_expressions, condition_of, warn_about_run_if
 from dawnline.core.config.reading.indirect_tables import add_indirect_tables
-from dawnline.core.config.reading.node_tasks import locks_of, read_task, tables_of, uses_of
+from dawnline.core.config.reading.node_tasks import host_of, locks_of, read_task, tables_of, uses_of
 from dawnline.core.config.reading.owners import warn_about_owners
 from dawnline.core.config.reading.protected_connections import warn_about_protected_connections
 from dawnline.core.config.reading.renames import check_renames
@@ -208,6 +208,7 @@ def _build_node(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> 
         max_parallel=section.max_parallel,
         locks=locks_of(draft, task, uses, context, report),
         uses=uses,
+        runs_on=host_of(draft, context, report),
         expected=section.expected,
         owner=section.owner,
         description=section.description,

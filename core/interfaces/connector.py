@@ -16,6 +16,7 @@ from dawnline.core.common.errors import RefusedError, UsageError
 from dawnline.core.interfaces.prober import ProbeError, Prober
 from dawnline.core.interfaces.registry import Registry
 from dawnline.core.interfaces.session import DatabaseError, Session
+from dawnline.core.interfaces.task_host import TaskHost
 from dawnline.core.interfaces.typed_settings import SettingError, typed_settings
 
 if TYPE_CHECKING:  # A task's process reads no keys, and importing pydantic is slow.
@@ -47,6 +48,8 @@ class Connector(Generic[TypedSettings]):
     # A function (settings, root, handle) that cancels a RecoverableSession's work, from another process.
     cancel_path: ClassVar[str | None] = None
     compare_side_path: ClassVar[str | None] = None  # a subclass of Side, which reads tables for a comparison
+    # A function (settings, root, attempt_id) -> TaskHost, for `runs_on`. Its module must start no thread.
+    host_path: ClassVar[str | None] = None
 
     checks: ClassVar[tuple[str, ...]] = ()  # what a check may name on it: path, table, topic or sql
     is_object_store: ClassVar[bool] = False  # A check's path on it is a key, with no scheme or bucket.
@@ -74,6 +77,10 @@ class Connector(Generic[TypedSettings]):
     @property
     def has_read_only_sessions(self) -> bool:
         return self.read_only_session_path is not None
+
+    @property
+    def hosts_tasks(self) -> bool:
+        return self.host_path is not None
 
     @property
     def can_compare(self) -> bool:
@@ -140,8 +147,19 @@ class Connector(Generic[TypedSettings]):
         assert self.cancel_path
         self._load(self.cancel_path)(self.parse_settings(resolved), root, handle)
 
+    def open_host(self, resolved: Mapping[str, str], root: Path, attempt_id: str) -> TaskHost:
+        """Return the host for the attempt with this random id. This does not connect yet."""
+        if self.host_path is None:
+            raise UsageError(f"a {self.name} connection cannot run tasks")
+        host: TaskHost = self._load(self.host_path)(self.parse_settings(resolved), root, attempt_id)
+        return host
+
     def warm_up(self) -> None:
         """In a warm process, load what a session needs. A task reports a missing driver, not this call."""
+        if self.host_path:
+            with suppress(RefusedError, SettingError):
+                self._load(self.host_path)
+                self.parse_settings({})
         if self.is_fork_safe and self.session_path and self.dialect_path:
             with suppress(RefusedError, SettingError):
                 self._load(self.dialect_path)

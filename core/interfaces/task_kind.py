@@ -21,6 +21,13 @@ class SourceText(NamedTuple):
     text: str
 
 
+class HostedScript(NamedTuple):
+    """Holds a bash script for another host or a container, where Dawnline is not installed."""
+
+    text: str  # It may create files in the folder of `$DAWNLINE_RESULT`.
+    variables: tuple[str, ...] = ()  # the names of the engine's environment variables that it needs
+
+
 class WarmStart(NamedTuple):
     """Says how a task can start as a fork of a warm process, which has already imported its code.
 
@@ -53,6 +60,7 @@ class TaskKind(ABC, Generic[Definition]):
     leaves_report = False  # An attempt writes a comparison report beside its log, at `Job.log`.
     facts_in_show = False  # `dawnline show` prints the facts too, not only the console.
     obeys_strict_shell = False  # Its task is the user's own bash script, to which `strict_shell` applies.
+    can_be_hosted = False  # It has a `hosted_script`, so its nodes may have `runs_on`.
     has_independent_keys = False  # After a mistake in one of its keys, its other keys are still checked.
 
     @property
@@ -90,6 +98,10 @@ class TaskKind(ABC, Generic[Definition]):
         It is called after `script`. The script is still used whenever a fork is not possible.
         """
         return None
+
+    def hosted_script(self, task: Definition, job: Job, environment: Mapping[str, str]) -> HostedScript:
+        """Return the script that takes the place of `script` if the node has `runs_on`."""
+        raise DawnlineError(f"a {task.kind} task cannot run on another host")
 
     def facts(self, task: Definition) -> list[tuple[str, str]]:
         """Return labels and values for a details screen. A blank label continues the line above."""

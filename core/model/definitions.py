@@ -159,6 +159,7 @@ class Node:
     max_parallel: int | None = None
     locks: tuple[Lock, ...] = ()
     uses: tuple[str, ...] = ()  # the connections that its `uses` names; see `Settings.records_uses`
+    runs_on: str | None = None  # the connection on which its task runs, if not on this machine
     expected: float | None = None  # the duration that the user expects
     owner: str | None = None
     description: str | None = None
@@ -178,8 +179,9 @@ class Node:
 
     @property
     def connections(self) -> tuple[str, ...]:
-        """Return the names of the connections that its task uses."""
-        return self.task.connections if self.task else ()
+        """Return the names of the connections that its task uses, or runs on."""
+        used = self.task.connections if self.task else ()
+        return (*used, self.runs_on) if self.runs_on else used
 
     @property
     def takes_slot(self) -> bool:

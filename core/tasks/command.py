@@ -35,7 +35,10 @@ def command_for(job: Job, scratch: Path) -> Command:
     values = _with_secrets(job.values)
     environment = _environment(job, values, scratch)
     kind = task_kind(node.kind)
+    arguments = tuple(values[name] for name in node.params)
     try:
+        if node.runs_on:
+            return _watcher_command(job, scratch, arguments, environment)
         script = kind.script(node.task, job, scratch, ChainMap(environment, os.environ))
         warm_start = kind.warm_start(node.task, job)
     except DawnlineError:
@@ -44,11 +47,24 @@ def command_for(job: Job, scratch: Path) -> Command:
         raise DawnlineError(f"cannot write {scratch}: {error.strerror}") from error
     except Exception as error:  # A mistake in another package's kind must not stop the engine.
         raise DawnlineError(f"the task kind {node.kind!r} failed with {type(error).__name__}") from error
-    return Command(script, tuple(values[name] for name in node.params), environment, warm_start)
+    return Command(script, arguments, environment, warm_start)
+
+
+def _watcher_command(
+    job: Job, scratch: Path, arguments: tuple[str, ...], environment: dict[str, str]
+) -> Command:
+    """Return the command of the process that runs the task on its host, and watches it."""
+    from dawnline.core.tasks.hosted.request import WATCHER_MODULE, prepare_watcher
+    from dawnline.core.tasks.python.script import exec_python
+
+    variables, warm_start = prepare_watcher(job, scratch, arguments, environment)
+    return Command(exec_python("-m", WATCHER_MODULE, str(scratch)), (), variables, warm_start)
 
 
 def environment_for(job: Job, attempt_file: Path) -> dict[str, str]:
     """Return the variables that a job's process gets. They may hold secrets: never store or log them."""
+    if job.node.runs_on:
+        return {}  # The task's variables are meant for its host.
     return _environment(job, _with_secrets(job.values), attempt_file)
 
 

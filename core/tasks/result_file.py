@@ -50,6 +50,11 @@ class ResultFile:
             lines += [(name, value) for value in values] or [(_EMPTY_LIST, name)]
         _append(self.path, lines)
 
+    def replace_content(self, content: bytes) -> None:
+        """Store what a task has written on another host. Raise OSError if it cannot be written."""
+        with open(os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            file.write(content)
+
     def set_failure_reason(self, reason: str) -> None:
         """Say why the task is about to fail. On a full disk, the attempt has only its exit code."""
         with suppress(OSError):

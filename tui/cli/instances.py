@@ -130,6 +130,7 @@ def show(context: typer.Context, id: Id, item: Item = None, json: Json = False) 
         else f"at {clock_time(view.scheduled, view.zone)}, in run {view.run}",
         **rules,
         "bizdate": str(business_date(view.day)),
+        "runs on": node.runs_on,
         "pool": node.pool if node.takes_slot else None,
         "check": describe_poll(detail.poll, view.zone)
         if detail.poll and view.state is State.RUNNING

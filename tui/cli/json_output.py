@@ -92,6 +92,7 @@ def detail(view: "InstanceDetail") -> Document:
         "kind": view.instance.kind,
         "owner": view.instance.owner,
         "pool": view.node.pool,
+        "runs_on": view.node.runs_on,
         **flow_keys(view.node),
         "params": view.params,
         "results": view.results,

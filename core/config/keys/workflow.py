@@ -195,6 +195,9 @@ class NodeSection(_BuiltInTaskKeys):
     priority: int = Field(1, ge=1, le=8, description="1 (the default) to 8, which is served first.")
     max_parallel: Slots | None = Field(None, description="How many of its instances run at once.")
     uses: Many[Word] = Field(default_factory=list, description="Connections that its task opens itself.")
+    runs_on: Word | None = Field(
+        None, description="The connection on which its `shell` or `python` runs. Default: this machine."
+    )
     expected: Duration | None = Field(
         None, description="How long it is expected to take. This is used until it has a history."
     )

@@ -10,8 +10,8 @@ from dawnline.core.config.reading.node_tables import NodeTables, TableReader
 from dawnline.core.config.reading.settings_file import ProjectContext
 from dawnline.core.config.reading.task_reader import ConnectionUse, TaskReader
 from dawnline.core.config.reading.workflow_file import NodeDraft
-from dawnline.core.interfaces.connector import CONNECTORS
-from dawnline.core.interfaces.task_kind import TASK_KINDS
+from dawnline.core.interfaces.connector import CONNECTORS, all_connectors
+from dawnline.core.interfaces.task_kind import TASK_KINDS, task_kind
 from dawnline.core.model.definitions import Lock
 from dawnline.core.model.task import Task
 from dawnline.core.sql.lineage.cache import LineageCache
@@ -50,6 +50,26 @@ def uses_of(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> tupl
         for position, word in enumerate(draft.section.uses)
     )
     return tuple(sorted(set(filter(None, names))))
+
+
+def host_of(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> str | None:
+    """Return the connection that the node's `runs_on` names, as dawnline.yaml spells it."""
+    if draft.section.runs_on is None:
+        return None
+    place = draft.written.place("runs_on")
+    if not any(task_kind(kind).can_be_hosted for kind in draft.task_keys):
+        if "runs_on" in draft.own_keys:  # In `defaults`, it is meant for the other nodes.
+            has = f"has `{draft.task_keys[0]}`" if draft.task_keys else "has no task"
+            report.add(place, f"runs_on is for `shell` and `python` nodes, but {draft.name!r} {has}")
+        return None
+    connections = context.settings.connections
+    name = report.look_up(place, "connection", draft.section.runs_on, connections)
+    if name and not CONNECTORS[connections[name].type].hosts_tasks:
+        types = " or ".join(each.name for each in all_connectors() if each.hosts_tasks)
+        cause = f"runs_on: {name} is a {connections[name].type} connection, which cannot run tasks"
+        report.add(place, f"{cause}; use a connection of type {types}")
+        return None
+    return name
 
 
 def connection_uses(

@@ -30,7 +30,8 @@ def warn_about_protected_connections(
         return
     writers: dict[str, list[str]] = {}  # by connection
     for node in nodes:
-        uses = connection_uses(drafts[node.name], node.task, node.uses, context, Mistakes())
+        named = (*node.uses, node.runs_on) if node.runs_on else node.uses
+        uses = connection_uses(drafts[node.name], node.task, named, context, Mistakes())
         for name in {name for name, writes in uses if writes}:
             writers.setdefault(name, []).append(node.name)
     for other in others:

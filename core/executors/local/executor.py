@@ -223,7 +223,7 @@ class LocalExecutor:
         watched.shared = job.settings.state_group is not None
         watched.scratch = watched.claim + self._scratch_suffix
         self._reserve.release_if_full()
-        if task_kind(job.node.kind).leaves_report:
+        if task_kind(job.node.kind).leaves_report or job.node.runs_on:
             job = replace(job, log=watched.log)
         try:
             log = self._open_log(watched)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from dawnline.core.interfaces.task_kind import SourceText, TaskKind
+from dawnline.core.interfaces.task_kind import HostedScript, SourceText, TaskKind
 from dawnline.core.model.job import Job
 from dawnline.core.tasks.python.definition import PythonTask
 
@@ -15,6 +15,7 @@ class PythonKind(TaskKind[PythonTask]):
     description = "The path of a Python file to run."
     definition = PythonTask
     reader = "dawnline.core.tasks.python.reading:PythonReader"
+    can_be_hosted = True
 
     def keys(self) -> Any:
         from dawnline.core.interfaces.keys.values import Word
@@ -25,6 +26,11 @@ class PythonKind(TaskKind[PythonTask]):
         from dawnline.core.tasks.python.script import script_for
 
         return script_for(task, job, scratch, environment)
+
+    def hosted_script(self, task: PythonTask, job: Job, environment: Mapping[str, str]) -> HostedScript:
+        from dawnline.core.tasks.python.script import hosted_script_for
+
+        return HostedScript(hosted_script_for(task))
 
     def source_text(self, task: PythonTask) -> SourceText:
         return SourceText(task.file, task.text)

@@ -1,13 +1,23 @@
 """Runs the deployed text in a Python task's process, as `python file.py` would run the file.
 
 This module imports very little, so that it starts quickly and does not hide the task's own modules.
+Its text is also sent to other hosts, so it must import nothing of Dawnline, and must work in Python 3.6.
 """
 
 import os
 import sys
 
 
-def run(namespace: dict[str, object], file: str, path: str, text: str) -> None:
+def run_on_host(namespace: "dict[str, object]", file: str, text: str) -> None:
+    """Run the deployed `text` on another host, where the arguments arrive as environment variables."""
+    number = 0
+    while f"DAWNLINE_ARGUMENT_{number}" in os.environ:
+        sys.argv.append(os.environ.pop(f"DAWNLINE_ARGUMENT_{number}"))
+        number += 1
+    run(namespace, file, os.path.abspath(file), text)
+
+
+def run(namespace: "dict[str, object]", file: str, path: str, text: str) -> None:
     """Run the deployed `text`. The scratch file that script.py writes calls this with its own globals.
 
     `namespace` is that of `__main__`, or its copy in a multiprocessing worker.
@@ -32,7 +42,7 @@ def run(namespace: dict[str, object], file: str, path: str, text: str) -> None:
         sys.exit(130 if isinstance(error, KeyboardInterrupt) else 1)
 
 
-def _text_on_disk(path: str) -> str | None:
+def _text_on_disk(path: str) -> "str | None":
     try:
         with open(path, encoding="utf-8-sig", errors="replace") as file:
             return file.read()
@@ -47,12 +57,12 @@ def _use_deployed_text(scratch: str, path: str, text: str) -> None:
     import traceback
     from multiprocessing import spawn
 
-    def report_thread_error(failure: threading.ExceptHookArgs) -> None:
+    def report_thread_error(failure: "threading.ExceptHookArgs") -> None:
         if failure.exc_type is not SystemExit:
             print(f"Exception in thread {failure.thread and failure.thread.name}:", file=sys.stderr)
             traceback.print_exception(failure.exc_value)
 
-    def prepare_worker(name: str) -> dict[str, object]:
+    def prepare_worker(name: str) -> "dict[str, object]":
         return usual_preparation(name) | {"init_main_from_path": scratch}
 
     # With no modification time, the entry is never checked against the disk.

@@ -3,10 +3,17 @@
 import shlex
 import sys
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 from dawnline.core.model.job import Job
 from dawnline.core.tasks.python.definition import PythonTask
+
+# Anyone on the host can read a command line, so the arguments go through the environment. See process.py.
+_EXPORT_ARGUMENTS = """dawnline_count=0
+for dawnline_value; do
+export "DAWNLINE_ARGUMENT_$dawnline_count=$dawnline_value"; dawnline_count=$((dawnline_count + 1))
+done"""
 
 
 def script_for(task: PythonTask, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:
@@ -16,6 +23,24 @@ def script_for(task: PythonTask, job: Job, scratch: Path, environment: Mapping[s
         f".run(globals(), {task.file!a}, {str((job.root / task.file).absolute())!a}, {task.text!a})\n"
     )
     return f'{exec_python(str(scratch))} "$@"'
+
+
+def hosted_script_for(task: PythonTask) -> str:
+    """Return a script that runs the deployed text on a host that has only Python."""
+    # The runner gets a namespace of its own, so that it leaves no name behind in the task's.
+    program = (
+        f"(lambda runner: exec(compile({_runner_source()!a}, 'dawnline', 'exec'), runner)"
+        f" or runner['run_on_host'](globals(), {task.file!a}, {task.text!a}))({{}})\n"
+    )
+    return (
+        f'printf %s {shlex.quote(program)} >"$DAWNLINE_RESULT.py" || exit\n'
+        f'{_EXPORT_ARGUMENTS}\nexec python3 "$DAWNLINE_RESULT.py"'
+    )
+
+
+@cache
+def _runner_source() -> str:
+    return Path(__file__).with_name("process.py").read_text()
 
 
 def exec_python(*arguments: str) -> str:

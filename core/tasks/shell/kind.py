@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from dawnline.core.interfaces.task_kind import SourceText, TaskKind
+from dawnline.core.interfaces.task_kind import HostedScript, SourceText, TaskKind
 from dawnline.core.model.job import Job
 from dawnline.core.tasks.shell.definition import ShellTask
 
@@ -16,6 +16,7 @@ class ShellKind(TaskKind[ShellTask]):
     definition = ShellTask
     reader = "dawnline.core.tasks.shell.reading:ShellReader"
     obeys_strict_shell = True
+    can_be_hosted = True
 
     def keys(self) -> Any:
         from dawnline.core.interfaces.keys.values import Script
@@ -26,6 +27,11 @@ class ShellKind(TaskKind[ShellTask]):
         from dawnline.core.tasks.shell.script import script_for
 
         return script_for(task, job, scratch, environment)
+
+    def hosted_script(self, task: ShellTask, job: Job, environment: Mapping[str, str]) -> HostedScript:
+        from dawnline.core.tasks.shell.script import hosted_script_for
+
+        return hosted_script_for(task, job, environment)
 
     def source_text(self, task: ShellTask) -> SourceText:
         return SourceText("Command", task.command)

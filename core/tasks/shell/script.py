@@ -6,8 +6,9 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from dawnline.core.common.env_references import resolve_env_references
+from dawnline.core.common.env_references import ENV_REFERENCE, resolve_env_references
 from dawnline.core.common.shell_quotes import QUOTING
+from dawnline.core.interfaces.task_kind import HostedScript
 from dawnline.core.model.job import Job
 from dawnline.core.tasks.shell.definition import ShellTask
 
@@ -18,11 +19,7 @@ _MOST_ARGUMENT_BYTES = 32 * 1024  # a longer script goes in a file, because Linu
 
 
 def script_for(task: ShellTask, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:
-    script = _with_expansions(task, environment)
-    if job.node.strict_shell:
-        script = (
-            f"set -e -o pipefail; {script}"  # It adds no line, so that errors give the right line number.
-        )
+    script = _bash_text(task, job, environment)
     encoded = os.fsencode(script)
     if len(encoded) <= _MOST_ARGUMENT_BYTES:
         return script
@@ -30,6 +27,17 @@ def script_for(task: ShellTask, job: Job, scratch: Path, environment: Mapping[st
     # The assignment makes the task fail if the file cannot be read. `eval` alone would succeed.
     read = f"dawnline_script=$(< {shlex.quote(str(scratch))}) || exit"
     return f'{read}; eval -- "$dawnline_script"'
+
+
+def hosted_script_for(task: ShellTask, job: Job, environment: Mapping[str, str]) -> HostedScript:
+    return HostedScript(_bash_text(task, job, environment), tuple(ENV_REFERENCE.findall(task.command)))
+
+
+def _bash_text(task: ShellTask, job: Job, environment: Mapping[str, str]) -> str:
+    script = _with_expansions(task, environment)
+    if job.node.strict_shell:
+        return f"set -e -o pipefail; {script}"  # It adds no line, so that errors give the right line number.
+    return script
 
 
 def _with_expansions(task: ShellTask, environment: Mapping[str, str]) -> str:

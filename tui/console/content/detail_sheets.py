@@ -215,6 +215,7 @@ def _settings(node: Node) -> list[Fact]:
         ("Zone", node.timezone),
         ("Calendar", node.calendar.name if node.calendar else None),
         ("Valid", " ".join(valid)),
+        ("Runs on", node.runs_on),
         ("Pool", f"{node.pool} · priority {node.priority}{limit}" if node.polling is None else None),
         ("Retries", _retries(node) if node.retries else None),
         ("Timeout", format_duration(node.timeout) if node.timeout else None),
