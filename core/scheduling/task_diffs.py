@@ -1,11 +1,11 @@
 """Makes unified diffs of the SQL, commands and other keys of tasks."""
 
-import difflib
 from collections.abc import Callable, Iterator
 from dataclasses import fields, is_dataclass
 from functools import cache
 
 from dawnline.core.common.durations import format_duration
+from dawnline.core.common.line_diff import unified_diff
 from dawnline.core.common.names import fold
 from dawnline.core.interfaces.task_kind import SourceText, task_kind
 from dawnline.core.model.definitions import Node, Project
@@ -35,7 +35,7 @@ def task_diffs(
         new_lines = _lines(hide_secrets(after.text))
         if old_lines == new_lines and _lines(before.text) != _lines(after.text):
             return f"--- {before.heading}\n+++ {after.heading}\n\\ Only a hidden secret has changed.\n"
-        lines = difflib.unified_diff(old_lines, new_lines, before.heading, after.heading, lineterm="")
+        lines = unified_diff(old_lines, new_lines, before.heading, after.heading)
         return "".join(f"{line}\n" for line in lines)
 
     diffs = {}
