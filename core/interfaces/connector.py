@@ -83,6 +83,10 @@ class Connector(Generic[TypedSettings]):
         return self.host_path is not None
 
     @property
+    def can_cancel_work(self) -> bool:
+        return self.cancel_path is not None
+
+    @property
     def can_compare(self) -> bool:
         return self.compare_side_path is not None
 

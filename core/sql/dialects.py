@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.names import closest_name, fold
-from dawnline.core.interfaces.registry import Registry
+from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.sql_dialect import (
     BACKTICK_NAME,
     ESCAPE_STRING,
@@ -44,20 +44,7 @@ SPARK = replace(
     HIVE, name="spark", lineage=LineageRules(f"{_GRAMMARS}.hive:SparkGrammar", reads_quoted_files=True)
 )
 
-_DIALECTS: Registry[SqlDialect] = Registry(
-    "dialect",
-    None,
-    {
-        "duckdb": "dawnline.core.connectors.duckdb.dialect:DIALECT",
-        "sqlite": "dawnline.core.connectors.sqlite.dialect:DIALECT",
-        "postgres": "dawnline.core.connectors.postgres.dialect:DIALECT",
-        "mysql": "dawnline.core.connectors.mysql.dialect:DIALECT",
-        "hive": f"{__name__}:HIVE",
-        "spark": f"{__name__}:SPARK",
-        "maxcompute": "dawnline.core.connectors.maxcompute.dialect:DIALECT",
-    },
-)
-DIALECTS = tuple(_DIALECTS.built_in_names())
+_WITHOUT_CONNECTOR = {dialect.name: dialect for dialect in (HIVE, SPARK)}
 # A script that states no dialect is parsed in each of these, in this order.
 CANDIDATES = ("postgres", "spark", "duckdb", "mysql", "sqlite", "databricks", "snowflake", "oracle", "tsql")
 
@@ -73,14 +60,14 @@ _ALIASES = {
 
 # Users may also name any other dialect that sqlglot knows. Such a dialect gets the default lineage rules and
 # the quotes and comments of ANY, unless one of the two tables below has an entry for it.
-_DEFAULT_RULES = LineageRules("", reads_quoted_files=True, skips_routines=False)
+DEFAULT_RULES = LineageRules("", reads_quoted_files=True, skips_routines=False)
 _RULES_BY_NAME = {
-    "databricks": replace(_DEFAULT_RULES, grammar=f"{_GRAMMARS}.hive:DatabricksGrammar"),
-    "bigquery": replace(_DEFAULT_RULES, reads_quoted_files=False),
-    "oracle": replace(_DEFAULT_RULES, has_dual=True, recurses_without_keyword=True),
-    "snowflake": replace(_DEFAULT_RULES, has_dual=True, recurses_without_keyword=True),
+    "databricks": replace(DEFAULT_RULES, grammar=f"{_GRAMMARS}.hive:DatabricksGrammar"),
+    "bigquery": replace(DEFAULT_RULES, reads_quoted_files=False),
+    "oracle": replace(DEFAULT_RULES, has_dual=True, recurses_without_keyword=True),
+    "snowflake": replace(DEFAULT_RULES, has_dual=True, recurses_without_keyword=True),
     "tsql": replace(
-        _DEFAULT_RULES,
+        DEFAULT_RULES,
         grammar=f"{_GRAMMARS}.tsql:TsqlGrammar",
         has_batches=True,
         recurses_without_keyword=True,
@@ -89,20 +76,31 @@ _RULES_BY_NAME = {
 _SYNTAX_BY_NAME = {"databricks": SPARK}
 
 
+def dialect_names() -> list[str]:
+    """Return the names of the dialects that Dawnline defines. This imports every built-in connector."""
+    with_connector = [name for name in CONNECTORS.built_in_names() if CONNECTORS[name].runs_sql]
+    return list(dict.fromkeys([*with_connector, *_WITHOUT_CONNECTOR]))
+
+
 def find_dialect(written: str) -> SqlDialect:
     """Return the dialect that `dialect:` or `--dialect` names, or raise UsageError."""
     name = fold(written.strip())
     name = _ALIASES.get(name, name)
-    if name in _DIALECTS:
-        return _DIALECTS[name]
+    if name in CONNECTORS.built_in_names() and CONNECTORS[name].runs_sql:
+        return CONNECTORS[name].dialect
+    if name in _WITHOUT_CONNECTOR:
+        return _WITHOUT_CONNECTOR[name]
     if name == ANY.name:
         return ANY
     from sqlglot.dialects import DIALECT_MODULE_NAMES
 
     if name in DIALECT_MODULE_NAMES:
-        rules = _RULES_BY_NAME.get(name, _DEFAULT_RULES)
+        rules = _RULES_BY_NAME.get(name, DEFAULT_RULES)
         rules = replace(rules, grammar=rules.grammar or name)
         return replace(_SYNTAX_BY_NAME.get(name, ANY), name=name, lineage=rules)
-    meant = closest_name(name, [*DIALECTS, *_ALIASES, *sorted(DIALECT_MODULE_NAMES)])
-    hint = f"did you mean {meant!r}?" if meant else f"try one of {', '.join(DIALECTS)}"
+    if name in CONNECTORS and CONNECTORS[name].runs_sql:  # Another package has added it.
+        return CONNECTORS[name].dialect
+    names = dialect_names()
+    meant = closest_name(name, [*names, *_ALIASES, *sorted(DIALECT_MODULE_NAMES)])
+    hint = f"did you mean {meant!r}?" if meant else f"try one of {', '.join(names)}"
     raise UsageError(f"unknown dialect {written!r}; {hint}")

@@ -70,7 +70,7 @@ def refuse_backslashes(statement: str, mode: str) -> None:
         raise DatabaseError(f"a backslash would be misread under {mode}: set another SQL mode first")
 
 
-def wait_for_end_of_session(is_listed: Callable[[], bool]) -> None:
+def wait_for_end_of_session(is_listed: Callable[[], bool], noun: str = "session") -> None:
     """Ask the server until it no longer lists a session. Raise DatabaseError if that takes too long."""
     deadline = time.monotonic() + _CONFIRM_SECONDS
     pause = _FIRST_PAUSE_SECONDS
@@ -78,7 +78,7 @@ def wait_for_end_of_session(is_listed: Callable[[], bool]) -> None:
         try:
             if not is_listed():
                 return
-            reason = "the server still lists the session"
+            reason = f"the server still lists the {noun}"
         except DatabaseError as error:
             reason = f"cannot ask the server: {error}"
         if time.monotonic() > deadline:

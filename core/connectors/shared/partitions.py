@@ -9,7 +9,9 @@ from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
 from dawnline.core.sql.table_names import column_named
 
 # This matches the start of a numeric type's name, such as bigint, int4 or decimal(10,2).
-NUMBER_TYPE = re.compile(r"u?(tiny|small|medium|big|huge)?int(eger|\d+)?\b|numeric|decimal|double|float|real")
+NUMBER_TYPE = re.compile(
+    r"u?(tiny|small|medium|big|huge)?int(eger|\d+)?\b|(big)?numeric|number|decimal|double|float|real"
+)
 NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?")
 _DAY = re.compile(r"([0-9]{4})[-/]?([0-9]{2})[-/]?([0-9]{2})")
 

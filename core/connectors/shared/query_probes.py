@@ -8,18 +8,36 @@ from contextlib import contextmanager, suppress
 from dawnline.core.connectors.shared.true_values import is_true, text_of
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult
 from dawnline.core.interfaces.session import DatabaseError, Session, StatementResult
-from dawnline.core.sql.splitting import Statement
+from dawnline.core.interfaces.sql_dialect import SqlDialect
+from dawnline.core.sql.lexer import words
+from dawnline.core.sql.splitting import Statement, split
+
+# A statement that begins like a query can still write, as in `with ... insert` or `select ... into`.
+WRITE_WORDS = ("insert", "update", "delete", "merge", "into")
 
 _QUERY = re.compile(r"[( ]*(select|with|values|from|table|show)\b", re.IGNORECASE)
 _REPEAT_INTERRUPT_SECONDS = 0.1
 _MAX_SHOWN_LENGTH = 80
 
 
-def single_query(statements: list[Statement]) -> str:
+def single_query(statements: list[Statement], reader: str = "a check") -> str:
     """Return the text of the only statement. Raise ProbeError unless the SQL is exactly one query."""
     if len(statements) != 1 or not _QUERY.match(statements[0].code):
-        raise ProbeError("a check only reads: its sql must be one query, such as a select")
+        raise ProbeError(f"{reader} only reads: its sql must be one query, such as a select")
     return statements[0].text
+
+
+def reading_query(
+    sql: str, dialect: SqlDialect, write_words: tuple[str, ...], reader: str = "a check"
+) -> str:
+    """Return the only query. Raise ProbeError if it may write. This is for servers that cannot forbid it."""
+    query = single_query(split(sql, dialect), reader)
+    for _, word, after in words(query, dialect):
+        if word in write_words and after != "(":  # If `(` follows the word, it is the name of a function.
+            raise ProbeError(
+                f"{reader} only reads, but its sql has {word.upper()}; if that is a name, quote it"
+            )
+    return query
 
 
 def result_for_query(result: StatementResult) -> ProbeResult:

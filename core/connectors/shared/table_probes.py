@@ -1,4 +1,4 @@
-"""Runs table checks and query checks on SQLite, DuckDB, PostgreSQL and MySQL.
+"""Runs table checks and query checks on SQL databases.
 
 In these databases, a check's partition is a filter on rows. For example, the partition `dt=2025-03-10` is
 ready when the table has a row with that value in the column `dt`.
@@ -49,15 +49,17 @@ class TableProbeSql:
 
     dialect: SqlDialect
     version: str  # This query gives the database's name and version.
-    columns: str  # This query gives the name and the type of each column.
     checksum: Callable[[list[str]], str]  # Given the quoted columns, it returns SQL for a row's checksum.
+    columns: str = ""  # This query gives the name and the type of each column. A warehouse needs none.
     # This query gives the schema and the name of each table whose name matches when case is ignored.
     # Only a database with case-sensitive names needs it.
     spellings: str | None = None
     loosely_typed: bool = False  # A column may hold values of any type.
+    # Given a column's type in lower case, and a day or a time in ISO form, it returns SQL for that value.
+    time_literal: Callable[[str, str], str] = lambda column_type, text: f"'{text}'"
 
 
-class _TableProber(ABC):
+class TableProber(ABC):
     """Probes tables and queries. A subclass provides the session for each probe."""
 
     def __init__(self, sql: TableProbeSql, seconds: float) -> None:
@@ -67,14 +69,35 @@ class _TableProber(ABC):
     def probe(self, target: ProbeTarget) -> ProbeResult:
         try:
             if target.sql is None:
-                return self._run_with_retries(lambda session: _probe_rows(session, self._sql, target))
-            query = single_query(split(target.sql, self._sql.dialect))
+                return self._run_with_retries(lambda session: self._probe_table(session, target))
+            query = self._checked_query(target.sql)
             return self._run_with_retries(lambda session: _probe_query(session, self._sql.dialect, query))
         except MissingFileError as error:
             return ProbeResult(False, str(error))
 
     def test(self) -> str:
         return self._run_with_retries(lambda session: str(session.run(self._sql.version, keep=1).rows[0][0]))
+
+    def _checked_query(self, sql: str) -> str:
+        return single_query(split(sql, self._sql.dialect))
+
+    def _probe_table(self, session: Session, target: ProbeTarget) -> ProbeResult:
+        described = self._describe(session, name_parts(target.table or ""))
+        if described is None:
+            return result_for_missing_table(target)
+        table, columns = described
+        types = {name: column_type.lower() for name, column_type in columns}
+        return _probe_rows(session, self._sql, target, table, types)
+
+    def _describe(
+        self, session: Session, parts: tuple[str, ...]
+    ) -> tuple[tuple[str, ...], list[tuple[str, str]]] | None:
+        """Return the table's real name, and each column's name and type. Return None if it does not exist."""
+        table = _find_table(session, self._sql, parts)
+        if table is None:
+            return None
+        columns = _query_metadata(session, self._sql.dialect, self._sql.columns, table)
+        return table, [(str(name), str(column_type)) for name, column_type, *_ in columns]
 
     def _run_with_retries(self, action: Callable[[Session], Returned]) -> Returned:
         """Run the action within the time limit, and try again while the database is busy."""
@@ -97,7 +120,7 @@ class _TableProber(ABC):
     def _read_only_session(self) -> AbstractContextManager[Session]: ...
 
 
-class FileProber(_TableProber):
+class FileProber(TableProber):
     """Probes a database file. It closes the file after each probe, so that writers can open it."""
 
     def __init__(self, sql: TableProbeSql, open_reader: Callable[[], Session], seconds: float) -> None:
@@ -112,7 +135,7 @@ class FileProber(_TableProber):
         return closing(self._open_reader())
 
 
-class ServerProber(_TableProber):
+class ServerProber(TableProber):
     """Probes a database server. Each probe has its own transaction, so it leaves no locks behind."""
 
     def __init__(self, sql: TableProbeSql, session: Session, begin: str, seconds: float) -> None:
@@ -144,14 +167,11 @@ def _probe_query(session: Session, dialect: SqlDialect, written: str) -> ProbeRe
         raise
 
 
-def _probe_rows(session: Session, sql: TableProbeSql, target: ProbeTarget) -> ProbeResult:
+def _probe_rows(
+    session: Session, sql: TableProbeSql, target: ProbeTarget, table: tuple[str, ...], types: dict[str, str]
+) -> ProbeResult:
     """Test whether the table has a row with the target's partition values."""
     quote_name = sql.dialect.quote_name
-    table = _find_table(session, sql, name_parts(target.table or ""))
-    if table is None:
-        return result_for_missing_table(target)
-    columns = _query_metadata(session, sql.dialect, sql.columns, table)
-    types = {str(name): str(column_type).lower() for name, column_type, *_ in columns}
     conditions = []
     for written, value in target.partition.items():
         column = column_named(written, types)
@@ -176,12 +196,17 @@ def _find_table(session: Session, sql: TableProbeSql, parts: tuple[str, ...]) ->
     try:
         _query_metadata(session, sql.dialect, "select 1 from ${table} limit 0", parts)
     except MissingTableError as error:
-        first_line = str(error).split("\n")[0]
-        name_as_whole_word = rf"(?<!\w){re.escape(parts[-1])}(?!\w)"
-        if not re.search(name_as_whole_word, first_line, re.IGNORECASE):
-            raise  # The error names another table, so the target is a view that reads a missing table.
+        if not names_table(error, parts):
+            raise
         return None
     return parts
+
+
+def names_table(error: MissingTableError, parts: tuple[str, ...]) -> bool:
+    """Return whether the error is about this table. If not, this is a view that reads a missing table."""
+    first_line = str(error).split("\n")[0]
+    name_as_whole_word = rf"(?<!\w){re.escape(parts[-1])}(?!\w)"
+    return bool(re.search(name_as_whole_word, first_line, re.IGNORECASE))
 
 
 def _query_metadata(
@@ -211,9 +236,11 @@ def _condition(sql: TableProbeSql, column: str, column_type: str, value: str) ->
     elif column_type.startswith(("date", "timestamp")):
         expected = "dates"
         if day:
-            typed_test = f"{name} >= '{day}' and {name} < '{day + timedelta(days=1)}'"
+            start = sql.time_literal(column_type, str(day))
+            end = sql.time_literal(column_type, str(day + timedelta(days=1)))
+            typed_test = f"{name} >= {start} and {name} < {end}"
         elif timestamp := parse_timestamp(value):
-            typed_test = f"{name} = '{timestamp}'"
+            typed_test = f"{name} = {sql.time_literal(column_type, str(timestamp))}"
     else:
         is_text = "text" in column_type or "char" in column_type
         if sql.loosely_typed and NUMBER.fullmatch(value) and not is_text:

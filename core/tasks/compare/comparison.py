@@ -6,6 +6,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
@@ -28,6 +29,7 @@ from dawnline.core.tasks.compare.definition import ColumnMetric, RowsRule, SqlMe
 from dawnline.core.tasks.compare.differences import Differences
 from dawnline.core.tasks.compare.parameters import ParameterResolver
 from dawnline.core.tasks.compare.progress import CompareProgress
+from dawnline.core.tasks.compare.recovery import RunningQueries
 from dawnline.core.tasks.compare.report import CompareReport, Measure, RowsResult
 from dawnline.core.tasks.compare.request import CompareWork
 from dawnline.core.tasks.compare.result_table import ResultTableWriter
@@ -45,8 +47,11 @@ _PAUSE_SECONDS = 0.2
 class Comparison:
     """One run of a comparison. If it has a `rows` rule, it writes the file `differences`."""
 
-    def __init__(self, work: CompareWork, root: Path, differences: Path) -> None:
+    def __init__(
+        self, work: CompareWork, root: Path, differences: Path, queries: RunningQueries | None = None
+    ) -> None:
         self._work = work
+        self._queries = queries or RunningQueries(work, record=None)
         self._task = work.task
         self._root = root
         self._differences_file = differences
@@ -68,7 +73,8 @@ class Comparison:
                 report = self._compare(report, self._open(stack))
             if task.rows and task.rows.store and report.rows:
                 self.progress.begin(f"storing the differences on {task.rows.store.connection}")
-                writer = ResultTableWriter(self._resolver.origin("store", task.rows.store), self._work)
+                origin = self._resolver.origin("store", task.rows.store)
+                writer = ResultTableWriter(origin, self._work, partial(self._queries.set_handle, "store"))
                 self._interruptible = [writer]
                 differences = Differences(self._differences_file, report.rows)
                 self._retry_while_busy(lambda: writer.store(differences, self.progress))
@@ -102,8 +108,10 @@ class Comparison:
             scratch = ScratchDatabase(folder, self._root, self._work.timezone, self.progress)
             stack.callback(scratch.close)
         for side_class, origin in zip(side_classes, origins, strict=True):
-            self._sides.append(side_class(origin, scratch))
-            stack.callback(self._sides[-1].close)
+            side = side_class(origin, scratch)
+            side.record_query = partial(self._queries.set_handle, origin.role)
+            self._sides.append(side)
+            stack.callback(side.close)
         self._interruptible = [scratch, *self._sides]
         self._on_both_sides(lambda side: self._retry_while_busy(side.open))
         scratch.prepare_for_columns(max(len(side.columns) for side in self._sides))

@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 
-from dawnline.core.interfaces.session import BusyError, DatabaseError, Session
+from dawnline.core.interfaces.session import BusyError, DatabaseError, RecoverableSession, Session
 from dawnline.core.sql.parameters import string_literal
 from dawnline.core.sql.table_names import name_parts
 from dawnline.core.tasks.compare.columns import CompareError
@@ -20,9 +20,11 @@ _STATEMENT_LENGTH = 400_000  # An INSERT has about this many characters. Some da
 class ResultTableWriter:
     """Stores the differing rows of one instance on the connection that `rows.store` names."""
 
-    def __init__(self, origin: Origin, work: CompareWork) -> None:
+    def __init__(self, origin: Origin, work: CompareWork, record_query: Callable[[str | None], None]) -> None:
+        """`record_query` is like that of a Side."""
         assert origin.connector
         self._origin = origin
+        self._record_query = record_query
         self._connector = origin.connector
         self._session: Session | None = None
         default_name = "data_comparison_" + re.sub(r"\W", "_", work.node).lower()
@@ -34,10 +36,14 @@ class ResultTableWriter:
     def store(self, differences: Differences, progress: CompareProgress) -> None:
         try:
             self._session = self._connector.open_session(self._origin.settings, self._origin.root)
-            with closing(self._session):
+            try:
                 for statement in self._statements(differences):
                     progress.raise_if_stopped()
-                    progress.add_rows("stored", self._session.run(statement, keep=0).changed or 0)
+                    self._record_handle()
+                    result = self._session.run(statement, keep=0, notify=lambda notice: self._record_handle())
+                    progress.add_rows("stored", result.changed or 0)
+            finally:
+                self._close(self._session)
         except BusyError:
             raise
         except DatabaseError as error:
@@ -46,6 +52,17 @@ class ResultTableWriter:
     def interrupt(self) -> None:
         if self._session:
             self._session.interrupt()
+
+    def _record_handle(self) -> None:
+        if isinstance(self._session, RecoverableSession):
+            self._record_query(self._session.handle)
+
+    def _close(self, session: Session) -> None:
+        session.close()
+        if isinstance(session, RecoverableSession):
+            with suppress(DatabaseError):  # The handle then stays in the record, for a recovery process.
+                session.confirm_end()
+                self._record_query(None)
 
     def _statements(self, differences: Differences) -> Iterator[str]:
         yield from self._sql.before()

@@ -57,7 +57,7 @@ def test_every_key_reaches_the_typed_settings(name):
     required.pop("secret_key", None)
     implied = {"type", "maintenance", "metastore", "token.provider"}
     for key in set(connector.keys.keys()) - implied:
-        is_flag = key in ("tls", "passive", "check_hostname")
+        is_flag = any(field.name == key and field.type in (bool, bool | None) for field in fields)
         values = ("True", "False") if is_flag else ("1", "2")
         first, second = (connector.parse_settings(required | {key: value}) for value in values)
         assert first != second, key

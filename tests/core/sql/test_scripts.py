@@ -3,7 +3,7 @@
 import pytest
 
 from dawnline.core.common.errors import UsageError
-from dawnline.core.sql.dialects import DIALECTS, find_dialect
+from dawnline.core.sql.dialects import dialect_names, find_dialect
 from dawnline.core.sql.lineage.namespace import Namespace
 from dawnline.core.sql.lineage.result import UnreadableSqlError
 from dawnline.core.sql.lineage.script import read_lineage
@@ -226,7 +226,7 @@ def tables(script, dialect=ANY, project=None, **values):
 
 @pytest.mark.parametrize(("script", "inputs", "outputs"), EVERYWHERE)
 def test_common_sql_reads_alike_in_every_dialect(script, inputs, outputs):
-    dialects = (*DIALECTS, ANY)
+    dialects = (*dialect_names(), ANY)
     assert {each: tables(script, each) for each in dialects} == dict.fromkeys(dialects, (inputs, outputs))
 
 
@@ -238,7 +238,7 @@ def test_a_dialects_own_sql_is_read_whether_or_not_it_is_named(dialect, script, 
     assert tables(script) == (inputs, outputs)
 
 
-@pytest.mark.parametrize("dialect", [*DIALECTS, ANY])
+@pytest.mark.parametrize("dialect", [*dialect_names(), ANY])
 @pytest.mark.parametrize(
     ("statement", "cause"),
     [

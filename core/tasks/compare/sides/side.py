@@ -1,7 +1,7 @@
 """Defines what a comparison needs from each of its two sides: the source and the target."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
@@ -69,6 +69,9 @@ class Side(ABC):
         self.dialect = origin.dialect
         self.columns: list[TableColumn] = []
         self.warnings: list[str] = []
+        # A side whose queries another process can cancel calls this with the handle of each query, before it
+        # sends the query. It calls it with None when they have all ended.
+        self.record_query: Callable[[str | None], None] = lambda handle: None
 
     @abstractmethod
     def open(self) -> None:

@@ -1,0 +1,1 @@
+"""Holds the base classes of the connectors for warehouses, such as Trino."""
