@@ -2,6 +2,7 @@
 
 from sqlalchemy import Connection, Table, delete, func, insert, select
 
+from dawnline.core.store.database import insert_rows
 from dawnline.core.store.tables import ALERT, EVENT, REQUEST, SCHEMA
 
 _ROWS_AT_ONCE = 5000
@@ -24,6 +25,9 @@ def copy_to_postgres(source: Connection, target: Connection) -> dict[str, int]:
 
 def _copy(table: Table, source: Connection, target: Connection) -> int:
     target.execute(delete(table))
-    for rows in source.execute(select(table)).mappings().partitions(_ROWS_AT_ONCE):
-        target.execute(insert(table), list(map(dict, rows)))
+    if target.dialect.name == "postgresql":
+        insert_rows(target, table, table.c.keys(), source.execute(select(table)))
+    else:
+        for rows in source.execute(select(table)).mappings().partitions(_ROWS_AT_ONCE):
+            target.execute(insert(table), list(map(dict, rows)))
     return target.execute(select(func.count()).select_from(table)).scalar_one()

@@ -2,11 +2,26 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
+from functools import cache
 from itertools import islice
 from typing import Any, ClassVar, Self, TypeVar
 
-from sqlalchemy import Column, Connection, Engine, Select, bindparam
+from sqlalchemy import (
+    ARRAY,
+    JSON,
+    BigInteger,
+    Column,
+    ColumnElement,
+    Connection,
+    Engine,
+    Select,
+    Table,
+    any_,
+    bindparam,
+    func,
+    select,
+)
 from sqlalchemy.exc import DBAPIError
 
 from dawnline.core.common.errors import RefusedError, UnreachableError
@@ -83,16 +98,54 @@ def is_database_trouble(connection: Connection, error: BaseException) -> bool:
     return connection.invalidated or isinstance(driver_error(error), driver.OperationalError)
 
 
+@cache
+def is_among(dialect: str, column: Column[int]) -> ColumnElement[bool]:
+    """Return the condition that the column has a value of the list in the parameter `among`.
+
+    The database gets the list as one value, so the statement's text stays the same, and is parsed only once.
+    """
+    if dialect == "sqlite":
+        listed = func.json_each(bindparam("among", type_=JSON)).table_valued("value")
+        return column.in_(select(listed.c.value))
+    return column == any_(bindparam("among", type_=ARRAY(BigInteger)))
+
+
+def is_in_correlated(
+    connection: Connection, column: ColumnElement[Any], subquery: Select[Any]
+) -> ColumnElement[bool]:
+    """Return the join condition `column IN (subquery)`, where the subquery depends on the other table.
+
+    With a plain IN, PostgreSQL would run the subquery for each pair of rows. With an array, it uses an index.
+    """
+    if connection.dialect.name == "sqlite":
+        return column.in_(subquery)
+    return column == any_(func.array(subquery.scalar_subquery()))
+
+
 def rows_where_in(
     connection: Connection, query: Select[Any], column: Column[int], values: Iterable[int]
 ) -> Iterator[Sequence[Any]]:
-    """Yield the query's rows whose column has one of the values.
-
-    The list is passed as one parameter, because SQLAlchemy would examine each literal value.
-    """
-    query = query.where(column.in_(bindparam("among", expanding=True)))
+    """Yield the query's rows whose column has one of the values."""
+    query = query.where(is_among(connection.dialect.name, column))
     for batch in batches(values):
         yield from connection.execute(query, {"among": batch}).all()
+
+
+def insert_rows(
+    connection: Connection, table: Table, columns: Sequence[str], rows: Iterable[Sequence[object]]
+) -> None:
+    """Insert many rows in the database's quickest way. The values go to the driver as they are."""
+    quote = connection.dialect.identifier_preparer.quote
+    target = f"{quote(table.name)} ({', '.join(map(quote, columns))})"
+    cursor: Any = connection.connection.cursor()
+    with closing(cursor):
+        if connection.dialect.name == "sqlite":
+            cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join('?' * len(columns))})", rows)
+            return
+        for batch in batches(rows):  # The connection must not look silent while many rows are computed.
+            with cursor.copy(f"COPY {target} FROM STDIN") as copy:
+                for row in batch:
+                    copy.write_row(row)
 
 
 def batches(items: Iterable[T]) -> Iterator[list[T]]:

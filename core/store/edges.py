@@ -3,13 +3,12 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from sqlalchemy import Column, Connection, and_, bindparam, delete, insert, or_, select, update
+from sqlalchemy import Column, Connection, and_, bindparam, delete, or_, select, update
 
 from dawnline.core.model.states import OPEN, SkipReason
 from dawnline.core.scheduling.parents import SATISFIED_STATES, is_parent_satisfied
 from dawnline.core.scheduling.planned_instances import EdgeKind
-from dawnline.core.store.database import batches, rows_where_in
-from dawnline.core.store.prepared import PreparedStatement
+from dawnline.core.store.database import batches, insert_rows, is_among, rows_where_in
 from dawnline.core.store.tables import EDGE, INSTANCE
 
 
@@ -24,7 +23,6 @@ class Edge(NamedTuple):
 
 
 _KINDS = {kind.value: kind for kind in EdgeKind}
-_INSERT = PreparedStatement(insert(EDGE))
 _IS_SKIPPED_BY_CONDITION = INSTANCE.c.dry_run == SkipReason.CONDITION
 # The edges that may block or skip their child. Most parents do neither, and the query leaves those out.
 _MAY_BLOCK = (
@@ -54,7 +52,7 @@ def linked_parents(connection: Connection, children: Iterable[int]) -> list[tupl
     """
     query = select(EDGE.c.child, EDGE.c.parent, EDGE.c.kind, EDGE.c.optional).where(~EDGE.c.unlinked)
     found: list[tuple[int, int, str, int]] = []
-    query = query.where(EDGE.c.child.in_(bindparam("among", expanding=True)))
+    query = query.where(is_among(connection.dialect.name, EDGE.c.child))
     for batch in batches(children):
         with connection.execute(query, {"among": batch}) as result:
             found += result.cursor.fetchall()
@@ -93,8 +91,12 @@ def open_children(connection: Connection, parents: Iterable[int]) -> set[int]:
 
 
 def add(connection: Connection, edges: Iterable[Edge]) -> None:
-    for batch in batches(edges):
-        _INSERT.run(connection, [edge._asdict() for edge in batch])
+    # SQLite's driver takes a plain text or number much more quickly than an enum or a bool.
+    rows = (
+        (child, parent, str(kind), int(optional), int(unlinked))
+        for child, parent, kind, optional, unlinked in edges
+    )
+    insert_rows(connection, EDGE, Edge._fields, rows)
 
 
 def save(connection: Connection, edges: Collection[Edge]) -> None:

@@ -11,7 +11,7 @@ from dawnline.core.model.definitions import Node
 from dawnline.core.model.flow_history import FlowHistory, PastLoop, PastOutcome
 from dawnline.core.model.states import AttemptCause, SkipReason, State
 from dawnline.core.scheduling.flow_values import WHEN_SKIP_WORDS
-from dawnline.core.store.database import batches
+from dawnline.core.store.database import batches, is_in_correlated
 from dawnline.core.store.instances import IS_SCHEDULED
 from dawnline.core.store.tables import INSTANCE, NODE
 
@@ -81,7 +81,8 @@ def _last_instances(
     found = INSTANCE.alias()
     columns = found.c.key, found.c.node_number, found.c.scheduled, found.c.dry_run
     query = select(*columns, found.c["items"].label("item_count"))
-    query = query.join_from(NODE, found, found.c.key.in_(last_keys)).order_by(found.c.key.desc())
+    query = query.join_from(NODE, found, is_in_correlated(connection, found.c.key, last_keys))
+    query = query.order_by(found.c.key.desc())
     rows: list[Any] = []
     for batch in batches(nodes):
         rows += connection.execute(query.where(NODE.c.number.in_(batch))).all()

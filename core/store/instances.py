@@ -12,7 +12,7 @@ from functools import cache, partial
 from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, or_, select, update
 
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.instance_keys import FIRST_TRIGGERED_KEY, instance_key
@@ -31,7 +31,7 @@ from dawnline.core.model.states import (
     shown_state,
 )
 from dawnline.core.scheduling.timetable import StoredInstants
-from dawnline.core.store.database import batches, rows_where_in
+from dawnline.core.store.database import batches, insert_rows, rows_where_in
 from dawnline.core.store.prepared import PreparedStatement
 from dawnline.core.store.tables import INSTANCE, NODE
 
@@ -43,7 +43,6 @@ IS_NOT_ITEM = INSTANCE.c.loop.is_(None)
 # IS TRUE hides the index on keys.
 IS_SCHEDULED = IS_NOT_ITEM & (INSTANCE.c.key < FIRST_TRIGGERED_KEY).is_(True)
 _SELECT = select(*(INSTANCE.c[name] for name in _NAMES)).order_by(INSTANCE.c.key)
-_INSERT = PreparedStatement(insert(INSTANCE))
 _UPDATE = PreparedStatement(
     update(INSTANCE)
     .where(INSTANCE.c.key == bindparam("of"))
@@ -262,11 +261,15 @@ def stored_instants_reader(connection: Connection, numbers: Mapping[str, int]) -
 
 def add(connection: Connection, instances: Iterable[Instance], change_number: int) -> None:
     for batch in batches(instances):
-        rows = [
-            dict(zip(_NAMES, _all_values(each), strict=True), day=each.day.isoformat(), stamp=change_number)
-            for each in batch
-        ]
-        _INSERT.run(connection, rows)
+        # Most fields of a new instance are None. The drivers are slow with those, so they are left out.
+        columns = {
+            name: values
+            for name, values in zip(_NAMES, zip(*map(_all_values, batch), strict=True), strict=True)
+            if values.count(None) < len(values)
+        }
+        columns["day"] = tuple(day.isoformat() for day in columns["day"])
+        columns["stamp"] = (change_number,) * len(batch)
+        insert_rows(connection, INSTANCE, list(columns), zip(*columns.values(), strict=True))
 
 
 def save(connection: Connection, instances: Iterable[Instance], change_number: int) -> None:

@@ -10,7 +10,7 @@ from dawnline.core.interfaces.task_kind import polled_kinds
 from dawnline.core.model.instance_keys import split_key
 from dawnline.core.model.states import AttemptCause, State
 from dawnline.core.model.timed_run import TimedRun
-from dawnline.core.store.database import batches
+from dawnline.core.store.database import batches, is_in_correlated
 from dawnline.core.store.instances import IS_SCHEDULED
 from dawnline.core.store.tables import ATTEMPT, INSTANCE, NODE
 
@@ -60,7 +60,7 @@ def recent_runs(
             ATTEMPT.c.started,
             ATTEMPT.c.finished,
         )
-        .join_from(NODE, ATTEMPT, ATTEMPT.c.instance.in_(last_instances))
+        .join_from(NODE, ATTEMPT, is_in_correlated(connection, ATTEMPT.c.instance, last_instances))
         .where(ATTEMPT.c.state.in_((State.SUCCEEDED, State.FAILED)), ATTEMPT.c.finished <= until)
         .where(is_whole_run(ATTEMPT))
     )

@@ -31,5 +31,8 @@ class PreparedStatement:
             self._compiled[dialect.name] = (str(compiled), itemgetter(*order) if order else dict)
         text, to_parameters = self._compiled[dialect.name]
         with closing(connection.connection.cursor()) as cursor:
-            cursor.executemany(text, [to_parameters(row) for row in rows])
+            if len(rows) == 1:  # For several rows, psycopg opens a pipeline, which costs a round trip more.
+                cursor.execute(text, to_parameters(rows[0]))
+            else:
+                cursor.executemany(text, [to_parameters(row) for row in rows])
             return cursor.rowcount

@@ -13,6 +13,7 @@ BENCHMARKS = (
     "validate",
     "idle",
     "scale",
+    "scale_postgres",
     "missed",
     "console",
     "accuracy",

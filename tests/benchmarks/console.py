@@ -12,7 +12,8 @@ import psutil
 
 from tests.benchmarks import large
 from tests.benchmarks.dispatch import ROUNDS
-from tests.benchmarks.scale import copied, drop_baselines, kill_tree, query
+from tests.benchmarks.large import query
+from tests.benchmarks.scale import copied, drop_baselines, kill_tree
 from tests.commands import DAWNLINE
 from tests.projects import at, write_project
 from tests.terminal import Terminal

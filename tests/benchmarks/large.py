@@ -5,20 +5,26 @@ instances a day for each node. A tenth of the daily nodes' last layer is in ten 
 """
 
 import json
+import os
 import random
 import shutil
 import sqlite3
 import time
 from contextlib import closing
+from dataclasses import replace
 from datetime import timedelta
 
 from dawnline.core.common.clock import ManualClock, SimulatedClock
 from dawnline.core.model.instance_keys import instance_key
 from dawnline.core.store.folder import StateFolder
+from dawnline.core.workspace.move_state import StateMove
 from dawnline.core.workspace.workspace import Workspace
+from tests.commands import Shell
 from tests.projects import DAY, at, write_project
+from tests.servers.databases import Login, new_database
 
-SIZES = (1_000, 10_000)
+SIZES = tuple(map(int, os.environ.get("SIZES", "1000 10000").split()))
+LOGINS = {}  # for each project whose state is in PostgreSQL, by its folder
 NOW, KEPT_DAYS, LAYERS = at("03:10"), 30, 5
 FAILED, HELD = "h0_0", f"d{LAYERS - 1}_0"  # the last run of the one has failed, and the other is far down
 
@@ -63,10 +69,48 @@ def set_clock(root, now):
 
 def copy_of(root, target, now=NOW):
     shutil.copytree(root, target, ignore=shutil.ignore_patterns("doorbell", "output*"))
-    with closing(sqlite3.connect(StateFolder(target).database)) as database, database:
-        database.execute("UPDATE engine SET covered = ?", [now])
+    if login := LOGINS.get(root):
+        maintenance = replace(login, database="postgres")
+        maintenance.rows(
+            "DROP DATABASE IF EXISTS copy (FORCE)", f"CREATE DATABASE copy TEMPLATE {login.database}"
+        )
+        LOGINS[target] = replace(login, database="copy")
+        settings = target / "dawnline.yaml"
+        settings.write_text(settings.read_text().replace(login.url, LOGINS[target].url))
+    else:
+        LOGINS.pop(target, None)
+    query(target, "UPDATE engine SET covered = ?", now)
     set_clock(target, now)
     return target
+
+
+def query(root, text, *values):
+    """Run a statement on the project's state, and return the first column."""
+    if login := LOGINS.get(root):
+        with login.connect() as database:
+            database.execute("SET search_path = dawnline")
+            cursor = database.execute(text.replace("?", "%s"), values)
+            return [row[0] for row in cursor] if cursor.description else []
+    with closing(sqlite3.connect(StateFolder(root).database, timeout=60)) as database, database:
+        return [row[0] for row in database.execute(text, values)]
+
+
+def database_setting(root, schema="dawnline"):
+    """Return the line of dawnline.yaml for a state in this project's database. SQLite needs none."""
+    return f"database: {LOGINS[root].url}?schema={schema}\n" if root in LOGINS else ""
+
+
+def move_to_postgres(root, admin):
+    admin.rows(f"ALTER ROLE {Login.user} CREATEDB")
+    LOGINS[root] = new_database(admin)
+    with (root / "dawnline.yaml").open("a") as file:
+        file.write(database_setting(root))
+    set_clock(root, NOW)
+    StateMove(root).apply()
+    Shell(root).json("deploy", "--yes")
+    for moved in StateFolder(root).path.glob("moved-*"):
+        shutil.rmtree(moved)
+    LOGINS[root].rows("VACUUM")  # as the server would have done during those 30 days
 
 
 def _add_past(database, spared, days):
@@ -111,13 +155,15 @@ def _add_past(database, spared, days):
     run("UPDATE engine SET covered = ?", [NOW])
 
 
-def compare(folder, measures):
-    """Each measure takes a project, and returns its figures by their titles."""
+def compare(folder, measures, postgres=None):
+    """Each measure takes a project, and returns its figures by their titles. `postgres` is an admin login."""
     roots = [folder / str(size) for size in SIZES]
     for root, size in zip(roots, SIZES, strict=True):
         build(root, size)
+        if postgres:
+            move_to_postgres(root, postgres)
     print(f"{'(target)':48}" + "".join(f"{size:>9,}" for size in SIZES) + " nodes")
     for measure in measures:
-        small, big = map(measure, roots)
-        for title, figure in small.items():
-            print(f"{title:48}{figure:9.2f}{big[title]:9.2f}", flush=True)
+        results = [measure(root) for root in roots]
+        for title in results[0]:
+            print(f"{title:48}" + "".join(f"{each[title]:9.2f}" for each in results), flush=True)

@@ -2,13 +2,12 @@
 
 import json
 import shutil
-import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from datetime import timedelta
-from itertools import pairwise
+from itertools import count, pairwise
 from statistics import median
 
 import psutil
@@ -16,20 +15,24 @@ import psutil
 from dawnline.core.store.folder import StateFolder
 from tests.benchmarks import large
 from tests.benchmarks.dispatch import ROUNDS, elapsed, layered, with_marks
+from tests.benchmarks.large import query
 from tests.commands import DAWNLINE, Shell, is_alive, wait_until
 from tests.projects import DAY, at, write_project
 
 MIDNIGHT = at("00:00") + 86400
 IDLE_SECONDS = 60
+_COPIES = count()
 
 
 @contextmanager
 def copied(root, now=large.NOW):
-    dawnline = Shell(large.copy_of(root, root.with_name("copy"), now))
+    # Each copy has a new name, because a killed engine's child may still open the folder of the last one.
+    dawnline = Shell(large.copy_of(root, root.with_name(f"copy{next(_COPIES)}"), now))
+    servers = set(psutil.Process().children())
     try:
         yield dawnline
     finally:
-        for child in psutil.Process().children():
+        for child in set(psutil.Process().children()) - servers:
             kill_tree(child)
         dawnline.close()
         shutil.rmtree(dawnline.root)
@@ -42,11 +45,6 @@ def kill_tree(process):
         with suppress(psutil.Error):
             each.kill()
     wait_until(lambda: not any(is_alive(each.pid) for each in everyone))
-
-
-def query(root, text, *values):
-    with closing(sqlite3.connect(StateFolder(root).database, timeout=60)) as database, database:
-        return [row[0] for row in database.execute(text, values)]
 
 
 def seconds(*command):
@@ -109,7 +107,8 @@ def restart(root):
             large.set_clock(dawnline.root, now := at(f"0{hour}:00"))
             engine = dawnline.serve()
             first = "SELECT min(started) FROM attempt WHERE instance >= ? AND started >= ?"
-            times += [query(dawnline.root, first, int(at("04:00")) << 24, now)[0] - now]
+            arguments = dawnline.root, first, int(at("04:00")) << 24, now
+            times.append(wait_until(lambda arguments=arguments: query(*arguments)[0]) - now)
     return {"restart until dispatching, s (3)": median(times)}
 
 
@@ -142,7 +141,7 @@ def retention(root):
 
 
 def drop_baselines(dawnline):
-    (dawnline.root / "dawnline.yaml").write_text("project: shop")
+    (dawnline.root / "dawnline.yaml").write_text(f"project: shop\n{large.database_setting(dawnline.root)}")
     dawnline.json("deploy", "--yes")
 
 
@@ -159,7 +158,7 @@ def slowdown(root, *, forecast):
     nodes = {n: {"shell": c, "schedule": "manual", "after": parents} for n, (c, parents) in tasks.items()}
     with copied(root) as crowded:
         alone = Shell(crowded.root / "alone")
-        write_project(alone.root, {"more": json.dumps(nodes)})
+        write_project(alone.root, {"more": json.dumps(nodes)}, large.database_setting(crowded.root, "alone"))
         shutil.copy(alone.root / "workflows/more.yaml", crowded.root / "workflows")
         large.set_clock(crowded.root, large.NOW)
         crowded.json("deploy", "--yes") if forecast else drop_baselines(crowded)
