@@ -98,7 +98,8 @@ class MaxCompute:
                 return error(409, "InvalidStateSetting", "The instance has terminated.")
             job.status = "Cancelled"
             return 200, ""
-        result = f'<Result Format="text">{escape(job.result)}</Result>' if "result" in request.query else ""
+        text = escape(job.result, {"\r": "&#13;"})  # XML would read a bare CR as a line feed.
+        result = f'<Result Format="text">{text}</Result>' if "result" in request.query else ""
         task = f'<Task Type="SQL"><Name>AnonymousSQLTask</Name><Status>{job.status}</Status>{result}</Task>'
         tasks = f"<Tasks>{task}</Tasks>" if result or "taskstatus" in request.query else ""
         status = "Running" if job.status == "Running" else "Terminated"

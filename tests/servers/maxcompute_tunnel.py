@@ -43,11 +43,14 @@ class QueriedMaxCompute(MaxCompute):
 
     def create(self, name, columns, rows, partition=None, **declared):
         """In DuckDB's words. A TIMESTAMP_MS is a DATETIME, in UTC; `declared` gives other types."""
-        self.database.execute(f"create table {name} ({columns}); insert into {name} {rows}")
-        table = self.database.table(name)
+        self.database.execute(f'create table "{name}" ({columns}); insert into "{name}" {rows}')
+        table = self.database.sql(f'from "{name}"')
         kinds = dict(zip(table.columns, map(_type, table.types), strict=True)) | declared
         self.tables[name] = {partition: kinds.pop(partition)} if partition else {}
         self._declared[name] = kinds
+        if partition:
+            values = table.project(f'"{partition}"::varchar').distinct().fetchall()
+            self.partitions |= {((partition, value),): 1 for (value,) in values}
 
     def __call__(self, request):
         if request.path.endswith("/tunnel"):
@@ -73,6 +76,8 @@ class QueriedMaxCompute(MaxCompute):
             result = self.database.sql(tree.sql("duckdb"))
             kinds, table = list(map(_type, result.types)), result.to_arrow_table()
             shown = result.project("columns(*)::varchar").limit(_LIMIT).fetchall()
+        except sqlglot.ParseError as failure:
+            return "Failed", "ODPS-0130161:[{line},{col}] Parse exception".format(**failure.errors[0])
         except (duckdb.Error, sqlglot.errors.SqlglotError) as failure:
             return "Failed", f"ODPS-0130071:[1,1] Semantic analysis exception - {failure}"
         self._results[len(self.jobs)] = kinds, table
