@@ -82,8 +82,11 @@ class SqlDialect:
 
     def quote_name(self, *parts: str) -> str:
         """Return a quoted name, such as `"sales"."orders"`."""
-        quote = self.name_quote
-        return ".".join(quote + part.replace(quote, quote * 2) + quote for part in parts)
+        mark = self.name_quote
+        quote = next(
+            (each for each in self.quotes if each.opening == mark), Quote(mark, mark, Escape.DOUBLED)
+        )
+        return ".".join(mark + quote.escaped(part) + mark for part in parts)
 
 
 STANDARD_STRING = Quote("'", "'", Escape.DOUBLED)

@@ -88,7 +88,8 @@ def _fetch_unequal_rows(
         is_equal = f"({fill(identities[n], left)}) = ({fill(identities[n], right)})"
         identical.append(f"({is_equal} or ({left} is null and {right} is null))")
     presence = source.column_of("", source.bigint_type)
-    values = [("s.dawnline_here", presence), ("t.dawnline_here", presence)]
+    # For a row that has no match, some servers fill in 0 instead of NULL.
+    values = [("nullif(s.dawnline_here, 0)", presence), ("nullif(t.dawnline_here, 0)", presence)]
     values += [(f"s.dawnline_c{n}", column) for n, column in enumerate(source_columns)]
     values += [(f"t.dawnline_c{n}", column) for n, column in enumerate(target_columns)]
     join = f"{source_rows} s full outer join {target_rows} t on {same_key}"
