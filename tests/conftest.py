@@ -15,6 +15,7 @@ pytest_plugins = [
     "tests.servers.oss_hdfs",
     "tests.servers.redis",
     "tests.servers.smtp",
+    "tests.servers.ssh",
     "tests.servers.webhook",
 ]
 

@@ -11,6 +11,7 @@ _SERVER_FIXTURES = {
     "server",
     "ftp_server",
     "sftp_server",
+    "ssh_server",
     "s3_server",
     "name_node",
     "oss_hdfs",

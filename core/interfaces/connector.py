@@ -207,6 +207,7 @@ CONNECTORS: Registry[Connector[Any]] = Registry(
         "paimon": "dawnline.core.connectors.paimon.connector:CONNECTOR",
         "ftp": "dawnline.core.connectors.ftp.connector:CONNECTOR",
         "sftp": "dawnline.core.connectors.sftp.connector:CONNECTOR",
+        "ssh": "dawnline.core.connectors.ssh.connector:CONNECTOR",
         "s3": "dawnline.core.connectors.s3.connector:CONNECTOR",
         "oss": "dawnline.core.connectors.oss.connector:CONNECTOR",
         "hdfs": "dawnline.core.connectors.hdfs.connector:CONNECTOR",

@@ -99,7 +99,7 @@ class WaitAnalysis:
     no_engine: str | None  # what is wrong with the engine; None if a live one starts everything that is due
     dispatching: bool  # whether any engine is live, even one that starts only the instances of a `run`
     now: float
-    # For each running instance, the text about its worker that is added to its wait reason.
+    # For each running instance, the text about its worker or its host that is added to its wait reason.
     worker_notes: Mapping[int, str] = field(default_factory=dict)
     unserved: Sequence[str] = ()  # the pools that no worker serves
     item_counts: Mapping[int, Mapping[State, int]] = field(default_factory=dict)  # of the running loops

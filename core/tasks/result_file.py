@@ -15,7 +15,7 @@ from dataclasses import replace
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.limits import MEGABYTE, RESULT_BYTES, RESULT_VALUES
 from dawnline.core.common.plain_text import one_line
-from dawnline.core.model.instance import Outcome
+from dawnline.core.model.instance import COULD_NOT_START, Outcome
 from dawnline.core.model.states import State
 
 RESULT_NAME = re.compile(r"(?!dawnline\.)[^\s:={}\x00-\x1f]+")
@@ -26,6 +26,8 @@ TOO_LARGE = f"its result is larger than {RESULT_BYTES // MEGABYTE} MB"
 _REASON = "dawnline.reason"  # Its value says why the task fails.
 _REFUSAL = "dawnline.refusal"  # Its value says why the file that the task wrote was refused.
 _EMPTY_LIST = "dawnline.empty"  # Its value is the name of a result that has no values.
+_NOT_A_FILE = "$DAWNLINE_RESULT is not a regular file; append lines to it with >>"
+NOT_A_FILE_CONTENT = f"{_REFUSAL}={_NOT_A_FILE}\n".encode()  # stands for such a file on another host
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
 FindSecret = Callable[[str], str | None]  # returns the reference to a secret that is in the text
@@ -78,6 +80,8 @@ class ResultFile:
         own_reasons = results.pop(_REASON, None)
         if own_reasons and outcome.state is State.FAILED and not outcome.reason:
             outcome = replace(outcome, reason=one_line(own_reasons[-1]))
+            if own_reasons[-1].startswith(COULD_NOT_START):  # The exit code is only that of a watcher.
+                outcome = replace(outcome, exit_code=None)
         if refusals := results.get(_REFUSAL):
             return _failed(outcome, one_line(refusals[-1]))
         return replace(outcome, result=json.dumps(results)) if results else outcome
@@ -89,7 +93,7 @@ class ResultFile:
             descriptor = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
             try:
                 if not stat.S_ISREG(os.fstat(descriptor).st_mode):
-                    raise BadResultError("$DAWNLINE_RESULT is not a regular file; append lines to it with >>")
+                    raise BadResultError(_NOT_A_FILE)
                 with open(descriptor, "rb", closefd=False) as file:
                     content = file.read(RESULT_BYTES + 1)
             finally:

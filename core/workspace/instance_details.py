@@ -20,6 +20,7 @@ from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.edges import Edge
 from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.store.workers import label_of
+from dawnline.core.workspace.host_outages import current_outages
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import AttemptView, EdgeView, InstanceDetail, view_of
 
@@ -45,6 +46,7 @@ def read_detail(state: ProjectState, snapshot: Snapshot, instance: Instance) -> 
         children=[_edge_view(edge, edge.child, neighbours, catalog) for edge in child_edges],
         attempts=[attempt_view(each, state) for each in history],
         poll=current_polls(snapshot, [instance]).get(key),
+        outage=current_outages(snapshot, state.folder, [instance]).get(key),
         last_request=requests.read(connection, instance.request) if instance.request else None,
         results=results.of_instances(connection, [instance]),
     )

@@ -228,4 +228,5 @@ class Instances:
             instance = read_instance(snapshot, key)
             if instance.dry_run and instance.state is State.SUCCEEDED:
                 return explain_skip(snapshot, instance)
-            return analyse_waits(snapshot, [instance], all_items=False).wait_reasons(key)
+            analysis = analyse_waits(snapshot, [instance], all_items=False, folder=self._state.folder)
+            return analysis.wait_reasons(key)

@@ -29,6 +29,7 @@ from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.lease import Health, Role
 from dawnline.core.store.requests import Request, RequestState
 from dawnline.core.store.snapshot import EngineStatus
+from dawnline.core.tasks.hosted.outages import HostOutage
 from dawnline.core.workspace.log_mirror import LogMirror
 from dawnline.core.workspace.workers import WorkersView
 
@@ -204,6 +205,7 @@ class InstanceDetail:
     poll: Poll | None  # how far a check's last attempt has come
     last_request: Request | None
     results: dict[str, list[str]] = field(default_factory=dict)
+    outage: HostOutage | None = None  # set while the host on which it runs cannot be reached
 
     def other_params(self, attempt: AttemptView) -> str:
         """Return the attempt's values that differ from the instance's present ones, as text."""

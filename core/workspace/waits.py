@@ -7,19 +7,26 @@ from dawnline.core.model.instance_keys import node_number_of
 from dawnline.core.model.states import ACTIVE, OPEN, UNSUCCESSFUL, State
 from dawnline.core.scheduling.wait_reasons import LISTED_ITEMS, WaitAnalysis
 from dawnline.core.store import backfills, instances, items, pauses
+from dawnline.core.store.folder import StateFolder
 from dawnline.core.store.snapshot import Snapshot
 from dawnline.core.store.upstream import blocking_parents
+from dawnline.core.workspace.host_outages import current_outages
 from dawnline.core.workspace.instance_details import current_polls
 from dawnline.core.workspace.views import Health
 from dawnline.core.workspace.workers import worker_remarks
 
 
 def analyse_waits(
-    snapshot: Snapshot, wanted: Collection[Instance], *, all_items: bool = True
+    snapshot: Snapshot,
+    wanted: Collection[Instance],
+    *,
+    all_items: bool = True,
+    folder: StateFolder | None = None,
 ) -> WaitAnalysis:
     """Read these instances and, level by level, the ancestors that block them. Return their analysis.
 
     Without `all_items`, only the items that wait reasons name are read. That is not enough for `stuck`.
+    With the state `folder`, the reasons also say which hosts cannot be reached.
     """
     connection = snapshot.connection
     known = {instance.key: instance for instance in wanted}
@@ -50,6 +57,10 @@ def analyse_waits(
     # Only its row says which item an item is.
     named = known | {each.key: each for each in (*running, *queued)}
     active = [instance for instance in known.values() if instance.state in ACTIVE]
+    outages = current_outages(snapshot, folder, active) if folder else {}
+    for key, outage in outages.items():
+        zone = catalog.nodes[node_number_of(key)].timezone
+        remarks[key] = f"{remarks.get(key, '')}, but {outage.describe(zone, snapshot.now)}"
     unstored_days = {}
     if missed := snapshot.missed_days:
         keys = {*known, *(parent for parents in blockers.values() for parent in parents)}

@@ -9,6 +9,7 @@ from pathlib import Path
 BENCHMARKS = (
     "dispatch",
     "sql_tasks",
+    "ssh",
     "loops",
     "validate",
     "idle",

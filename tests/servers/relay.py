@@ -15,6 +15,7 @@ class Relay:
         self._clients = []
         self._servers = []
         self._dropped = set()
+        self.is_down = False  # While this is set, it hangs up on each new connection.
 
     def __enter__(self):
         self._thread = threading.Thread(target=self._accept, daemon=True)
@@ -28,6 +29,10 @@ class Relay:
             _hang_up(each)
             each.close()
 
+    @property
+    def connection_count(self):
+        return len(self._clients)
+
     def drop_clients(self):
         """Break the open connections, and leave the server's side of them open. New ones are relayed."""
         for client in list(self._clients):
@@ -38,6 +43,9 @@ class Relay:
         with suppress(OSError):
             while True:
                 client, _ = self._listener.accept()
+                if self.is_down:
+                    client.close()
+                    continue
                 self._clients.append(client)
                 server = socket.create_connection((HOST, self._server_port))
                 self._servers.append(server)

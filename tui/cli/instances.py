@@ -131,6 +131,7 @@ def show(context: typer.Context, id: Id, item: Item = None, json: Json = False) 
         **rules,
         "bizdate": str(business_date(view.day)),
         "runs on": node.runs_on,
+        "outage": detail.outage and detail.outage.describe(view.zone, workspace.clock.now()),
         "pool": node.pool if node.takes_slot else None,
         "check": describe_poll(detail.poll, view.zone)
         if detail.poll and view.state is State.RUNNING

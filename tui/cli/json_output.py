@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from dawnline.core.model.pauses import Pause
     from dawnline.core.model.polls import Poll
     from dawnline.core.scheduling.wait_reasons import WaitReason
+    from dawnline.core.tasks.hosted.outages import HostOutage
     from dawnline.core.workspace.backfill_previews import BackfillPreview
     from dawnline.core.workspace.backfills import BackfillView
     from dawnline.core.workspace.views import AttemptView, EdgeView, InstanceDetail, InstanceView, Request
@@ -93,6 +94,7 @@ def detail(view: "InstanceDetail") -> Document:
         "owner": view.instance.owner,
         "pool": view.node.pool,
         "runs_on": view.node.runs_on,
+        "outage": _outage(view.outage, view.instance.zone) if view.outage else None,
         **flow_keys(view.node),
         "params": view.params,
         "results": view.results,
@@ -196,6 +198,10 @@ def _poll(poll: "Poll", zone: str) -> Document:
         "next_probe": iso(poll.next_at, zone),
         "deadline": iso(poll.deadline, zone),
     }
+
+
+def _outage(outage: "HostOutage", zone: str) -> Document:
+    return {"connection": outage.connection, "cause": outage.cause, "since": iso(outage.since, zone)}
 
 
 def _edge(edge: "EdgeView") -> Document:

@@ -32,6 +32,7 @@ from dawnline.core.store.postgres import PostgresDatabase
 from dawnline.core.store.snapshot import Store
 from dawnline.core.store.worker_claims import AttemptId
 from dawnline.core.store.workers import WorkerRecord
+from dawnline.core.tasks.hosted.outages import outage_path
 
 _log = logging.getLogger("dawnline.core.engine")
 _UPLOAD_SECONDS = 0.5
@@ -277,8 +278,11 @@ class Worker:
             instance = stored[attempt.instance]
             job = job_for_stored(attempt, instance, catalog, self._store.folder.root)
             log = FileUpload(attempt.folder, attempt.log, (0, 0) if are_new else None)
+            files = [log]
+            if job.node.runs_on:
+                files.append(FileUpload(attempt.folder, outage_path(attempt.log)))
             number = next(self._numbers)
-            self._claimed[number] = _ClaimedAttempt(attempt, job.instance, [log], attempt.state is State.LOST)
+            self._claimed[number] = _ClaimedAttempt(attempt, job.instance, files, attempt.state is State.LOST)
             renumbered = attempt._replace(instance=number)
             # We may have been paused since the claim, for so long that the instance has a newer attempt.
             is_current = instance.state is State.RUNNING and instance.attempts == attempt.number

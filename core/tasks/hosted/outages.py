@@ -10,6 +10,9 @@ from contextlib import suppress
 from pathlib import PurePath
 from typing import NamedTuple
 
+from dawnline.core.common.durations import format_duration
+from dawnline.core.common.time_zones import local_time
+
 OUTAGE_SUFFIX = ".outage"
 _CAUSE_LENGTH = 300
 
@@ -20,6 +23,13 @@ class HostOutage(NamedTuple):
     connection: str
     cause: str
     since: float
+
+    def describe(self, zone: str, now: float) -> str:
+        since = local_time(self.since, zone)
+        is_today = since.date() == local_time(now, zone).date()
+        when = f"{since:%H:%M:%S}" if is_today else f"{since:%Y-%m-%d %H:%M}"
+        length = format_duration(round(max(0, now - self.since)))
+        return f"{self.connection} cannot be reached since {when} ({length}): {self.cause}"
 
 
 def outage_path(log: str) -> str:

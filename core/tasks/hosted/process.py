@@ -11,6 +11,7 @@ from dawnline.core.common.errors import DawnlineError
 from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.task_host import NotStartedError
 from dawnline.core.model.definitions import Connection
+from dawnline.core.model.instance import COULD_NOT_START
 from dawnline.core.tasks.hosted.request import WATCHER_MODULE, WatchRequest
 from dawnline.core.tasks.hosted.watcher import TaskWatcher
 from dawnline.core.tasks.result_file import ResultFile
@@ -45,7 +46,7 @@ def main(scratch: Path) -> int:
 
 
 def _fail_to_start(record: ServerWorkRecord, connection: str, error: DawnlineError) -> int:
-    reason = f"could not start on {connection}: {error}"
+    reason = f"{COULD_NOT_START}{connection}: {error}"
     ResultFile(record.path).set_failure_reason(reason)
     record.remove()
     print(f"dawnline: {reason}", flush=True)

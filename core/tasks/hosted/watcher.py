@@ -57,7 +57,8 @@ class TaskWatcher:
             end = self._host.run(task, self)
         except NotStartedError as error:
             raise NotStartedError(self._masked(error)) from None
-        except HostError:
+        except HostError as error:
+            self._report_outage(error)
             end = self._until_answered(self._host.follow)
         return self._finish(self._keep(end))
 
@@ -103,9 +104,12 @@ class TaskWatcher:
             try:
                 return ask(self)
             except HostError as error:
-                self._outages.begin(self._name, self._masked(error), time.time())
+                self._report_outage(error)
             time.sleep(self._pause)
             self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
+
+    def _report_outage(self, error: HostError) -> None:
+        self._outages.begin(self._name, self._masked(error), time.time())
 
     def _keep(self, end: HostedEnd) -> WorkEnd:
         """Store how the task has ended, so that nothing on the host is needed any more."""

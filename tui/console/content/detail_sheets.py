@@ -92,6 +92,10 @@ def instance_sheet(
         ("Report", "Press v to see it, with the rows that differ" if found_differences(instance) else None),
         ("Held by", Text("\n").join(reason_lines)),
         *(_poll_facts(detail.poll, format_time) if detail.poll and instance.state in ACTIVE else []),
+        (
+            "Outage",
+            inert_text(detail.outage.describe(node.timezone, now), "yellow") if detail.outage else None,
+        ),
         ("Frozen", "Press f to unfreeze it" if instance.frozen else None),
         ("Skipped", instance.skip_reason),
         ("Ran", ran if duration_text(instance, now) else None),

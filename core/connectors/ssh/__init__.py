@@ -1,0 +1,1 @@
+"""Runs tasks on another host, through the OpenSSH client."""

@@ -1,0 +1,96 @@
+"""Shares links to a host among tasks. A link is an `ssh` master process, which ends when it is idle."""
+
+import fcntl
+import os
+import signal
+import socket
+import subprocess
+import time
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from dawnline.core.connectors.ssh.client import SshClient
+from dawnline.core.connectors.ssh.errors import cause_in
+from dawnline.core.interfaces.task_host import HostError
+
+# sshd allows 10 by default. If it allows fewer, `ssh` opens a connection of its own for each further session.
+SESSIONS_PER_LINK = 10
+_IDLE_SECONDS = 15
+_LOGIN_SECONDS = 30
+_PROXY_FAILED = "UNKNOWN port 65535"  # how ssh names a host that it reaches through another
+
+
+class LinkPlace:
+    """Holds one of the places on a shared link. Each place is a lock on one byte of a file."""
+
+    def __init__(self, client: SshClient) -> None:
+        self._client = client
+        path = client.link_path()
+        self._places = path.with_suffix(".places").open("ab")
+        place = next(number for number in count() if self._try_to_take(number))
+        self._socket = Path(f"{path}-{place // SESSIONS_PER_LINK}")
+
+    def connect(self) -> list[str]:
+        """Open the link unless it is open. Return the options with which `ssh` uses it."""
+        if not self._is_open():
+            self._open_in_turn()
+        return [f"ControlPath={self._socket}"]
+
+    def close(self) -> None:
+        self._places.close()
+
+    def _try_to_take(self, place: int) -> bool:
+        try:
+            fcntl.lockf(self._places, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, place)
+        except (BlockingIOError, PermissionError):
+            return False
+        return True
+
+    def _is_open(self) -> bool:
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(str(self._socket)) == 0
+
+    def _open_in_turn(self) -> None:
+        """Let one process log in. If that fails, the processes that have waited for it fail too."""
+        began = time.time()
+        with self._socket.with_suffix(".lock").open("a+") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if self._is_open():
+                return
+            lock.seek(0)
+            failure = lock.read() if os.fstat(lock.fileno()).st_mtime >= began else None
+            if not failure:
+                lock.truncate(0)
+                failure = self._start_master()
+                lock.write(failure or "")
+        # A master hides the errors of its jump process. `ssh` now tries without a master, and shows them.
+        if failure and _PROXY_FAILED not in failure:
+            raise HostError(failure)
+
+    def _start_master(self) -> str | None:
+        """Log in, and return why that has failed. The master belongs to no attempt, so no kill ends it."""
+        self._socket.unlink(missing_ok=True)
+        options = ("ControlMaster=yes", f"ControlPath={self._socket}", f"ControlPersist={_IDLE_SECONDS}")
+        program, *arguments = self._client.command(*options)
+        with TemporaryFile() as errors:
+            # After the login, this process leaves a daemon behind and ends.
+            process = subprocess.Popen(
+                (program, "-N", "-f", *arguments),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=errors,
+                cwd=self._client.root,
+                env=self._client.environment(),
+                start_new_session=True,
+            )
+            try:
+                return cause_in(errors) if process.wait(_LOGIN_SECONDS) else None
+            except subprocess.TimeoutExpired:
+                return f"the login took more than {_LOGIN_SECONDS} seconds"
+            finally:
+                if process.returncode is None:
+                    with suppress(OSError):
+                        os.killpg(process.pid, signal.SIGKILL)
+                    process.wait()
