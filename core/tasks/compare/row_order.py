@@ -32,13 +32,14 @@ def matching_blocks(
     if span is None:
         return []
     block_rows *= span // rows  # A filter leaves gaps between the positions.
-    # Take evenly spaced rows of the source, and find their positions in the target.
+    # Take a sample of the source's rows, and find their positions in the target. The sample is irregular,
+    # because every tenth row, for example, may be in the same order while the other rows are not.
     step = max(block_rows // _SAMPLES_IN_BLOCK, 1)
     key_hash = f"hash({', '.join(keys)})"
     positions = scratch.run(
         f"""with sample as materialized (
             select {key_hash} as key_hash, min(rowid) as position from {source}
-            where rowid % {step} = 0 group by key_hash
+            where hash(rowid) % {step} = 0 group by key_hash
         ) select position, min(t.rowid) from (select {key_hash} as key_hash, rowid from {target}) t
         join sample using (key_hash) where t.rowid is not null group by position order by position"""
     )

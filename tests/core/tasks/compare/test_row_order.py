@@ -73,6 +73,13 @@ def test_sides_in_different_orders_get_one_join(compare, places, blocks):
     assert blocks == [[]]
 
 
+def test_every_tenth_row_in_order_does_not_count_as_the_same_order(compare, places, blocks, monkeypatch):
+    monkeypatch.setattr(row_order, "_SAMPLES_IN_BLOCK", 15)
+    target = table(places, "duckdb", f"{SOURCE} order by if(i % 10 = 0, i, 600 - i)")
+    assert compare.counts(table(places, "duckdb", SOURCE), target, key="name") == (0, 0, 0, 600)
+    assert blocks == [[]]
+
+
 def test_a_filter_makes_the_blocks_longer(compare, places, blocks):
     source = table(places, "duckdb", "select i, 0 from range(1500) r(i)", where="part = 0")
     target = table(places, "parquet", "select i, i = 30 from range(0, 1500, 3) r(i)")
