@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from dawnline.core.common.errors import RefusedError, UsageError
@@ -43,10 +44,13 @@ class Connector(Generic[TypedSettings]):
     # A type that runs SQL sets both of these. There is no default dialect: wrong escaping gives no error.
     session_path: ClassVar[str | None] = None  # a function (settings, root) -> Session
     dialect_path: ClassVar[str | None] = None  # a SqlDialect
+    # If other systems speak its protocol: the SqlDialect for each value of the connection's key `dialect`.
+    other_dialect_paths: ClassVar[Mapping[str, str]] = MappingProxyType({})
     # Set this if several processes can have the database open at once only when all of them just read.
     read_only_session_path: ClassVar[str | None] = None
     # A function (settings, root, handle) that cancels a RecoverableSession's work, from another process.
     cancel_path: ClassVar[str | None] = None
+    records_comparison_queries: ClassVar[bool] = True  # With `cancel_path`, its Side calls `record_query`.
     compare_side_path: ClassVar[str | None] = None  # a subclass of Side, which reads tables for a comparison
     # A function (settings, root, attempt_id) -> TaskHost, for `runs_on`. Its module must start no thread.
     host_path: ClassVar[str | None] = None
@@ -92,10 +96,20 @@ class Connector(Generic[TypedSettings]):
 
     @cached_property
     def dialect(self) -> "SqlDialect":
-        """Return its SQL dialect. Ask `runs_sql` first."""
+        """Return the SQL dialect of this type. For a connection, use `dialect_for`. Ask `runs_sql` first."""
         if self.dialect_path is None:
             raise UsageError(f"a {self.name} connection cannot run SQL")
         dialect: SqlDialect = self._load(self.dialect_path)
+        return dialect
+
+    def dialect_for(self, stored: Mapping[str, str]) -> "SqlDialect":
+        """Return the SQL dialect of the connection with these settings."""
+        return self.dialect_named(stored.get("dialect"))
+
+    def dialect_named(self, name: str | None) -> "SqlDialect":
+        if name is None or name not in self.other_dialect_paths:
+            return self.dialect
+        dialect: SqlDialect = self._load(self.other_dialect_paths[name])
         return dialect
 
     def locked_file(self, stored: Mapping[str, str]) -> str | None:

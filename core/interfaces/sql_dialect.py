@@ -53,6 +53,9 @@ class LineageRules:
     has_in_table: bool = False  # `x in t` reads the table t.
     rename_keeps_schema: bool = True  # After `alter table s.a rename to b`, the table is s.b.
     calls_table_functions: bool = False  # CALL runs a table function, because there are no procedures.
+    tableless_procedures: tuple[
+        str, ...
+    ] = ()  # A CALL of one of these reads and writes no rows. In capitals.
     # The end of a procedure or a trigger can be found, so lineage skips it. If not, the script is refused.
     skips_routines: bool = True
     has_batches: bool = False  # A line with GO ends a statement, and EXEC needs no semicolon before it.

@@ -49,7 +49,7 @@ _WITHOUT_CONNECTOR = {dialect.name: dialect for dialect in (HIVE, SPARK)}
 CANDIDATES = ("postgres", "spark", "duckdb", "mysql", "sqlite", "databricks", "snowflake", "oracle", "tsql")
 
 _ALIASES = {
-    **dict.fromkeys(("postgresql", "pg", "pgsql", "greenplum", "hologres"), "postgres"),
+    **dict.fromkeys(("postgresql", "pg", "pgsql", "greenplum"), "postgres"),
     **dict.fromkeys(("sparksql", "spark-sql", "spark_sql", "spark3"), "spark"),
     **dict.fromkeys(("odps", "odpssql", "odps_sql"), "maxcompute"),
     **dict.fromkeys(("hiveql", "hql", "impala"), "hive"),
@@ -92,6 +92,9 @@ def find_dialect(written: str) -> SqlDialect:
         return _WITHOUT_CONNECTOR[name]
     if name == ANY.name:
         return ANY
+    for connector in map(CONNECTORS.__getitem__, CONNECTORS.built_in_names()):
+        if name in connector.other_dialect_paths:
+            return connector.dialect_named(name)
     from sqlglot.dialects import DIALECT_MODULE_NAMES
 
     if name in DIALECT_MODULE_NAMES:

@@ -121,7 +121,7 @@ def test_a_kill_that_cannot_reach_the_server_is_lost(lone_user, watcher, site, a
     assert "load.sql:1 may still be running on crm (session " in outcome.reason
 
 
-def test_a_task_that_is_shot_is_lost_for_every_engine_that_adopts_it(locked, site):
+def test_a_task_that_is_shot_is_known_to_be_cancelled_by_every_engine_that_adopts_it(locked, site):
     executor, attempt, job = start(site, locked.type, locked.settings)
     wait_until(lambda: locked.is_running(BLOCKED))
     shoot_the_task(site, attempt)
@@ -130,8 +130,21 @@ def test_a_task_that_is_shot_is_lost_for_every_engine_that_adopts_it(locked, sit
         site.outcome(site.adopt(attempt, job)),
         site.outcome(site.adopt(attempt._replace(handle="an earlier boot"), job, stopping=True)),
     ]
-    assert [(each.state, each.may_still_run) for each in outcomes] == [("lost", True)] * 3
+    assert [each.state for each in outcomes] == ["lost", "lost", "killed"]  # The last was being stopped.
+    assert not any(each.may_still_run for each in outcomes)
+    assert not locked.is_running(BLOCKED)
     assert "SIGKILL" in outcomes[0].reason
+
+
+def test_a_statement_is_cancelled_after_a_restart_of_the_machine(locked, site):
+    executor, attempt, job = start(site, locked.type, locked.settings)
+    wait_until(lambda: locked.is_running(BLOCKED))
+    executor.close()
+    wrapper = psutil.Process(site.wrapper(attempt))
+    for process in (wrapper, *wrapper.children(recursive=True)):
+        process.kill()
+    outcome = site.outcome(site.adopt(attempt._replace(handle="an earlier boot"), job))
+    assert (outcome.state, outcome.may_still_run, locked.is_running(BLOCKED)) == ("lost", False, False)
 
 
 def test_an_error_that_the_server_reports_is_a_plain_failure(server, site):
@@ -149,21 +162,23 @@ def test_a_broken_connection_is_a_failure_once_its_session_is_gone(server, site)
         if server.type == "postgres":
             server.rows(f"select pg_terminate_backend(pid) from pg_stat_activity where query = '{query}'")
         else:
-            [(number,)] = server.rows(f"select id from information_schema.processlist where info = '{query}'")
+            [(number,)] = server.rows(
+                f"select id from information_schema.processlist where info like '/*%{query}'"
+            )
             server.rows(f"kill {number}")
         assert site.outcome(executor).state == "failed"
 
 
 @pytest.mark.slow
-def test_a_broken_connection_is_lost_while_its_statement_goes_on(locked, site):
+def test_a_broken_connection_is_lost_and_its_statement_is_cancelled(locked, site):
     with Relay(locked.port) as relay:
         executor, _, _ = start(site, locked.type, replace(locked, port=relay.port).settings)
         wait_until(lambda: locked.is_running(BLOCKED))
         relay.drop_clients()
         outcome = site.outcome(executor)
-        assert locked.is_running(BLOCKED)
-    assert (outcome.state, outcome.may_still_run) == ("lost", True)
-    assert "the server still lists the session" in outcome.reason
+        assert not locked.is_running(BLOCKED)
+    assert (outcome.state, outcome.may_still_run) == ("lost", False)
+    assert "its statement was cancelled on crm" in outcome.reason
 
 
 @pytest.mark.slow
@@ -225,12 +240,13 @@ def test_a_comparison_is_killed_only_once_its_query_has_stopped(
     lone_user, watcher, shell, connections, state
 ):
     watcher.rows(f"alter user {lone_user.user} with max_user_connections {connections}")
-    metric = "{name: slow, source_sql: 'select sleep(3600)', target_sql: select 1}"
+    metric = "{name: slow, source_sql: 'select a from t lock in share mode', target_sql: select 1}"
     sides = "source: {connection: crm, table: t}, target: {file: t.csv}"
     nodes = f"load: {{compare: {{{sides}, metrics: [{metric}]}}}}"
     dawnline = shell(nodes, project(lone_user)[1], {"t.csv": "a\n0\n"})
     run = dawnline.start("run", "--day", PAST)
-    wait_until(lambda: watcher.is_running("sleep") or run.poll() is not None)
+    wait_until(lambda: watcher.is_running("share mode") or run.poll() is not None)
     dawnline("kill", LOAD, "--yes")
     assert run.wait(60) == 1
     assert dawnline.states() == {"load": state}, dawnline("logs", LOAD).out
+    assert watcher.is_running("share mode") == (state == "lost")

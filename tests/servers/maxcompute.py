@@ -15,6 +15,7 @@ class Job:
     hints: dict
     status: str  # Running, Success, Failed or Cancelled
     result: str
+    guid: str
 
 
 @dataclass
@@ -53,6 +54,10 @@ class MaxCompute:
                 return 200, "<Project><Name>shop</Name></Project>", *_HEADERS
             case ["projects", _, "tables", name]:
                 return self._table(name.lower(), request.query)
+            case ["projects", _, "instances"] if request.method == "GET":
+                numbers = [n for n, job in enumerate(self.jobs) if job.status == request.query["status"]]
+                listed = "".join(f"<Instance><Name>job{number}</Name></Instance>" for number in numbers)
+                return 200, f"<Instances><Marker></Marker>{listed}</Instances>"
             case ["projects", _, "instances"]:
                 return self._submit(ElementTree.fromstring(request.body))
             case ["projects", _, "instances", name]:
@@ -83,7 +88,8 @@ class MaxCompute:
         query = document.findtext(".//Query")
         properties = {each.findtext("Name"): each.findtext("Value") for each in document.iter("Property")}
         outcome = next((each for text, each in self.outcomes.items() if text in query), None)
-        self.jobs.append(Job(query, json.loads(properties["settings"]), *(outcome or self._execute(query))))
+        hints = json.loads(properties["settings"])
+        self.jobs.append(Job(query, hints, *(outcome or self._execute(query)), document.findtext(".//Guid")))
         return 201, "", ("Location", f"{self.endpoint}/projects/shop/instances/job{len(self.jobs) - 1}")
 
     def _execute(self, query):
@@ -98,6 +104,8 @@ class MaxCompute:
                 return error(409, "InvalidStateSetting", "The instance has terminated.")
             job.status = "Cancelled"
             return 200, ""
+        if "source" in request.query:
+            return 200, f"<Job><Guid>{job.guid}</Guid></Job>"
         text = escape(job.result, {"\r": "&#13;"})  # XML would read a bare CR as a line feed.
         result = f'<Result Format="text">{text}</Result>' if "result" in request.query else ""
         task = f'<Task Type="SQL"><Name>AnonymousSQLTask</Name><Status>{job.status}</Status>{result}</Task>'

@@ -99,7 +99,7 @@ class TableReader:
         `dialect` is the name that the node gives in place of its connection's dialect.
         """
         try:
-            chosen = find_dialect(dialect) if dialect else self._connector(connection).dialect
+            chosen = find_dialect(dialect) if dialect else self._dialect(connection)
         except UsageError as error:
             self._report.add(dialect_place, str(error))
             return
@@ -123,11 +123,10 @@ class TableReader:
 
     def read_query(self, text: str, connection: str, place_of: Callable[[int], Place]) -> None:
         """Add the tables of a query as optional inputs. SQL that cannot be read gives only a warning."""
-        connector = self._connector(connection)
-        if not connector.runs_sql:
+        if not self._connector(connection).runs_sql:
             return
         try:
-            script = self._read_lineage(text, connection, connector.dialect, place_of)
+            script = self._read_lineage(text, connection, self._dialect(connection), place_of)
         except UnreadableSqlError as error:
             if not self._draft.section.after:
                 self._report.warn(
@@ -155,7 +154,7 @@ class TableReader:
         Other databases, such as Redshift and StarRocks, are reached through the same types of connection.
         """
         try:
-            return self._read_lineage(text, connection, self._connector(connection).dialect, place_of)
+            return self._read_lineage(text, connection, self._dialect(connection), place_of)
         except UnreadableSqlError as error:
             try:
                 script = self._read_lineage(text, connection, ANY, place_of)
@@ -167,6 +166,9 @@ class TableReader:
                 " Its tables were read in another dialect; if that is intended, add `dialect` under `sql`",
             )
             return script
+
+    def _dialect(self, connection: str) -> SqlDialect:
+        return self._connector(connection).dialect_for(self._settings.connections[connection].settings)
 
     def _read_lineage(
         self, text: str, connection: str, dialect: SqlDialect, place_of: Callable[[int], Place]

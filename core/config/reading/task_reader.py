@@ -75,7 +75,7 @@ class TaskReader(ABC, Generic[Keys, Definition]):
         if connection is None or not CONNECTORS[connection.type].runs_sql:
             return ANY
         try:
-            return CONNECTORS[connection.type].dialect
+            return CONNECTORS[connection.type].dialect_for(connection.settings)
         except (RefusedError, UsageError) as error:
             self.report.stop(self.place("connection"), str(error))
 

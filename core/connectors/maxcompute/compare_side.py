@@ -22,7 +22,7 @@ from dawnline.core.connectors.maxcompute.session import (
     open_client,
 )
 from dawnline.core.interfaces.prober import ProbeError
-from dawnline.core.interfaces.session import DatabaseError, StatementResult
+from dawnline.core.interfaces.session import DatabaseError, NoAnswerError, StatementResult
 from dawnline.core.sql.splitting import split
 from dawnline.core.sql.table_names import name_parts
 from dawnline.core.tasks.compare.columns import ColumnKind, CompareError, TableColumn
@@ -226,14 +226,22 @@ class MaxComputeSide(ServerSide):
         """Run the statements. Return the first rows of the last one, as text, and the id of its job."""
         progress = self.scratch.progress
         self._session = session = MaxComputeSession(self._client, types.hints_for(self.columns))
+
+        def note(notice: str) -> None:
+            self.record_query(session.handle)  # It now has the job's id.
+            progress.steps.append(f"the {self.role}: {notice}")
+
         with _as_compare_errors():
             for statement in statements:
                 progress.raise_if_stopped()
-                result = session.run(
-                    statement,
-                    keep=2,
-                    notify=lambda notice: progress.steps.append(f"the {self.role}: {notice}"),
-                )
+                self.record_query(session.handle)
+                try:
+                    result = session.run(statement, keep=2, notify=note)
+                except DatabaseError as error:
+                    if not isinstance(error, NoAnswerError):
+                        self.record_query(None)
+                    raise
+                self.record_query(None)
         return result, session.last_instance
 
 

@@ -30,6 +30,7 @@ class MaxComputeConnector(Connector[MaxComputeSettings]):
     prober_path = f"{__package__}.prober:open_prober"
     session_path = f"{__package__}.session:connect"
     dialect_path = f"{__package__}.dialect:DIALECT"
+    cancel_path = f"{__package__}.session:cancel"
     compare_side_path = f"{__package__}.compare_side:SIDE"
     checks = ("table", "sql")
     runs_on_server = True

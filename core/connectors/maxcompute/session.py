@@ -6,13 +6,16 @@ after its client has ended.
 
 import csv
 import io
+import json
 import math
 import re
 import socket
 import sys
 import threading
 import time
+import uuid
 from collections.abc import Mapping
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -24,7 +27,11 @@ from odps.models import Instance
 
 from dawnline.core.common.error_chain import is_caused_by
 from dawnline.core.connectors.maxcompute.connector import MaxComputeSettings
-from dawnline.core.connectors.shared.database_servers import CONNECT_SECONDS
+from dawnline.core.connectors.shared.database_servers import (
+    CONNECT_SECONDS,
+    instance_tag,
+    wait_for_end_of_session,
+)
 from dawnline.core.interfaces.session import (
     DatabaseError,
     NoAnswerError,
@@ -34,6 +41,7 @@ from dawnline.core.interfaces.session import (
 )
 
 REQUEST_SECONDS = 120
+_CANCEL_REQUEST_SECONDS = 5
 # The SDK raises ParseError when something other than MaxCompute answers at the endpoint.
 SDK_ERRORS = (errors.BaseODPSError, OSError, ParseError)
 SET_STATEMENT = re.compile(r"set\s+([\w.:-]+)\s*=\s*(.*)", re.IGNORECASE | re.DOTALL)
@@ -52,6 +60,9 @@ class MaxComputeSession:
     def __init__(self, client: ODPS, hints: Mapping[str, str] | None = None) -> None:
         self._client = client
         self._hints = dict(hints or {})  # the settings that are sent with each job; SET adds to them
+        if tag := instance_tag():  # MaxCompute's job history shows these settings.
+            self._hints |= {"EXT_PLATFORM_ID": "dawnline", "EXT_TASK_ID": tag}
+        self._next_guid = str(uuid.uuid4())  # It identifies the next job until MaxCompute has given its id.
         self.last_instance = ""  # the id of the last job, which is needed to download its whole result
         self._abandoned = False
         self._instance: Any = None
@@ -61,6 +72,11 @@ class MaxComputeSession:
     def label(self) -> str:
         instance = self._instance
         return "" if instance is None else f"MaxCompute instance {instance.id}"
+
+    @property
+    def handle(self) -> str:
+        instance = self._instance
+        return json.dumps({"guid": self._next_guid} if instance is None else {"instance": instance.id})
 
     def run(self, statement: str, keep: int, notify: Notify = ignore_notice) -> StatementResult:
         if setting := SET_STATEMENT.fullmatch(statement):
@@ -73,16 +89,15 @@ class MaxComputeSession:
         self.last_instance = instance.id
         notify(self.label)
         succeeded, text = self._wait_for(instance, notify)
+        is_query = QUERY.match(statement)
+        if succeeded and text.strip() and not is_query:
+            notify(text.strip())
         self._instance = None  # If polling raised an error, this stays set, as the job may still be running.
         if not succeeded:
             found = _ERROR_LINE.search(text)
             line = int(found[1]) if found else None
             raise DatabaseError(text.strip() or "the instance was stopped", line)
-        if QUERY.match(statement):
-            return _parse_result(text, keep)
-        if text.strip():
-            notify(text.strip())
-        return StatementResult()
+        return _parse_result(text, keep) if is_query else StatementResult()
 
     def interrupt(self) -> None:
         if (instance := self._instance) is None or self._stopped.is_set():
@@ -119,8 +134,10 @@ class MaxComputeSession:
             self._client.is_schema_namespace_enabled(self._hints)
         except SDK_ERRORS as error:
             raise DatabaseError(error_message(error)) from error
+        guid = self._next_guid
+        self._next_guid = str(uuid.uuid4())
         try:
-            return self._client.run_sql(statement, hints=dict(self._hints))
+            return self._client.run_sql(statement, hints=dict(self._hints), unique_identifier_id=guid)
         except SDK_ERRORS as error:
             if _is_refusal(error) or is_caused_by(error, ConnectionRefusedError, socket.gaierror):
                 raise DatabaseError(error_message(error)) from error
@@ -159,6 +176,36 @@ class MaxComputeSession:
 
 def connect(settings: MaxComputeSettings, root: Path) -> MaxComputeSession:
     return MaxComputeSession(open_client(settings, REQUEST_SECONDS))
+
+
+def cancel(settings: MaxComputeSettings, root: Path, handle: str) -> None:
+    """Stop the job of a process that has died, and wait until it has ended."""
+    client = open_client(settings, _CANCEL_REQUEST_SECONDS)
+    with closing(client.rest.session):
+        instance = _find_instance(client, json.loads(handle))
+
+        def is_running_after_stop() -> bool:
+            try:
+                with suppress(errors.InvalidStateSetting):  # The job has ended, or is ending.
+                    instance.stop()
+                return not instance.is_terminated()
+            except SDK_ERRORS as error:
+                raise DatabaseError(error_message(error)) from error
+
+        wait_for_end_of_session(is_running_after_stop, "job")
+
+
+def _find_instance(client: ODPS, handle: Mapping[str, str]) -> Any:
+    if "instance" in handle:
+        return client.get_instance(handle["instance"])
+    try:
+        for instance in client.list_instances(status="running", only_owner=True):
+            if instance.get_unique_identifier_id() == handle["guid"]:
+                return instance
+    except SDK_ERRORS as error:
+        raise DatabaseError(error_message(error)) from error
+    # This does not prove that there is no job. MaxCompute may still be accepting it.
+    raise DatabaseError("MaxCompute gave no id for the job, and does not list it as running")
 
 
 def open_client(settings: MaxComputeSettings, seconds: float) -> ODPS:

@@ -11,8 +11,9 @@ from pymysql.constants import FIELD_TYPE
 
 from dawnline.core.connectors.mysql import compare_types as types
 from dawnline.core.connectors.mysql.connector import CONNECTOR
+from dawnline.core.connectors.mysql.dialect import DIALECT
 from dawnline.core.connectors.mysql.options import driver_options
-from dawnline.core.connectors.mysql.session import MySqlSession
+from dawnline.core.connectors.mysql.session import MySqlSession, handle_of
 from dawnline.core.interfaces.session import DatabaseError
 from dawnline.core.sql.parameters import string_literal
 from dawnline.core.sql.table_names import find_known_name, name_parts
@@ -59,6 +60,7 @@ class MySqlSide(ServerSide):
         super().__init__(origin, scratch)
         self._sessions: list[MySqlSession] = []
         self._other_columns: Mapping[str, TableColumn] = {}
+        self._was_interrupted = False
 
     def open(self) -> None:
         self._connect()
@@ -159,26 +161,33 @@ class MySqlSide(ServerSide):
         return QueryAnswer(column, _text(value))
 
     def interrupt(self) -> None:
+        self._was_interrupted = True
         for session in list(self._sessions):
             session.interrupt()
 
     def close(self) -> None:
+        may_be_running = any(session.is_unanswered for session in self._sessions)
         while self._sessions:
             self._sessions.pop().close()
+        if not (may_be_running and self._was_interrupted):  # Otherwise a recovery process ends the sessions.
+            self.record_query(None)
 
     def _connect(self) -> None:
         """Open one more session, and start a read-only transaction in it."""
         options = CONNECTOR.parse_settings(self.origin.settings).url_options()
-        session = MySqlSession(driver_options(options | {"charset": "utf8mb4"}))
+        session = MySqlSession(driver_options(options | {"charset": "utf8mb4"}), self.dialect)
         self._sessions.append(session)
+        self.record_query(handle_of(self._sessions))
+        # The server may be configured to cut results short. This is the largest limit that all servers take.
+        session.run(f"set sql_select_limit = {2**63 - 1}", keep=0)
+        if self.dialect is not DIALECT:  # StarRocks and Doris have no snapshots across statements.
+            return
         # With a short timeout, the server would disconnect while we are busy with the other side.
         # The change of sql_mode makes CHAR values arrive without their padding.
         session.run(
             "set net_write_timeout = 3600, sql_mode = replace(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', '')",
             keep=0,
         )
-        # The server may be configured to cut results short. This is the largest possible limit.
-        session.run("set sql_select_limit = 18446744073709551615", keep=0)
         session.run("set transaction isolation level repeatable read", keep=0)
         session.run("start transaction with consistent snapshot, read only", keep=0)
 

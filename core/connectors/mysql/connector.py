@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 
 from dawnline.core.config.tls_warnings import options_for_warning
 from dawnline.core.connectors.mysql.tls import unverified_certificate_warning
@@ -32,6 +33,11 @@ class MySqlConnector(Connector[MySqlSettings]):
     prober_path = f"{__package__}.prober:open_prober"
     session_path = f"{__package__}.session:connect"
     dialect_path = f"{__package__}.dialect:DIALECT"
+    other_dialect_paths = MappingProxyType(
+        dict.fromkeys(("mariadb", "tidb", "oceanbase"), dialect_path)
+        | {"starrocks": f"{__package__}.dialect:STARROCKS", "doris": f"{__package__}.dialect:DORIS"}
+    )
+    cancel_path = f"{__package__}.session:cancel"
     compare_side_path = f"{__package__}.compare_side:SIDE"
     checks = ("table", "sql")
     is_fork_safe = True

@@ -1,6 +1,7 @@
-"""Describes the SQL of MySQL and MariaDB."""
+"""Describes the SQL of MySQL and MariaDB, and of StarRocks and Doris, which speak their protocol."""
 
 import re
+from dataclasses import replace
 
 from dawnline.core.interfaces.sql_dialect import BACKTICK_NAME, Escape, LineageRules, Quote, SqlDialect
 from dawnline.core.sql.lexer import OVERRIDE_DASHES, TokenKind, scan, words
@@ -43,9 +44,19 @@ DIALECT = SqlDialect(
     has_delimiter_command=True,
     is_complete=_is_complete,
 )
+# There `--` starts a comment even with no space after it, and there are no stored programs.
+STARROCKS = replace(
+    DIALECT,
+    name="starrocks",
+    lineage=replace(DIALECT.lineage, grammar="starrocks", rename_keeps_schema=True),
+    line_comment="#|--",
+    has_executable_comments=False,
+    is_complete=None,
+)
+DORIS = replace(STARROCKS, name="doris", lineage=replace(STARROCKS.lineage, grammar="doris"))
 
 
-def with_plain_comments(statement: str) -> str:
+def with_plain_comments(statement: str, dialect: SqlDialect) -> str:
     """Change each lineage comment such as `--@extra_input=a` to `-- @extra_input=a`.
 
     In MySQL, `--` starts a comment only if a space follows. Without the space, the server would read two
@@ -55,7 +66,7 @@ def with_plain_comments(statement: str) -> str:
         return statement
     parts = []
     position = 0
-    for token in scan(statement, DIALECT):
+    for token in scan(statement, dialect):
         if token.kind is TokenKind.COMMENT and statement.startswith("--@", token.start):
             parts += [statement[position : token.start], "-- "]
             position = token.start + len("--")

@@ -2,9 +2,10 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from dawnline.core.connectors.mysql.connector import MySqlSettings
+from dawnline.core.connectors.mysql.connector import CONNECTOR, MySqlSettings
 from dawnline.core.connectors.mysql.dialect import DIALECT
 from dawnline.core.connectors.mysql.options import driver_options
 from dawnline.core.connectors.mysql.session import MySqlSession
@@ -30,11 +31,17 @@ _SQL = TableProbeSql(
 
 def open_prober(settings: MySqlSettings, root: Path, seconds: float) -> ServerProber:
     options = settings.url_options() | {"connect_timeout": str(math.ceil(seconds))}
-    session = MySqlSession(driver_options(options))
+    dialect = CONNECTOR.dialect_named(settings.dialect)
+    session = MySqlSession(driver_options(options), dialect, is_recoverable=False)
     # Set a time limit on the server too, because that limit applies even if this process is killed.
     # MariaDB has only the first of these settings, and MySQL has only the second.
     limit = math.ceil(seconds + 1)
-    for setting in (f"max_statement_time = {limit}", f"max_execution_time = {limit * 1000}"):
+    limits = [f"max_statement_time = {limit}", f"max_execution_time = {limit * 1000}"]
+    begin: str | None = "start transaction read only"
+    if dialect is not DIALECT:  # StarRocks and Doris have no read-only transactions.
+        limits = [f"query_timeout = {limit}"]
+        begin = None
+    for setting in limits:
         with suppress(DatabaseError):
             session.run(f"set {setting}", keep=0)
-    return ServerProber(_SQL, session, "start transaction read only", seconds)
+    return ServerProber(replace(_SQL, dialect=dialect), session, begin, seconds)

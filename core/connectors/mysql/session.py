@@ -1,58 +1,74 @@
 """Runs SQL on a MySQL or MariaDB server."""
 
+import json
+import os
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pymysql
-from pymysql.constants import CLIENT, ER, SERVER_STATUS
-from pymysql.converters import encoders
+from pymysql.constants import SERVER_STATUS
 from pymysql.cursors import SSCursor
 
-from dawnline.core.connectors.mysql.connector import MySqlSettings
+from dawnline.core.connectors.mysql import backend
+from dawnline.core.connectors.mysql.connector import CONNECTOR, MySqlSettings
 from dawnline.core.connectors.mysql.dialect import with_plain_comments
 from dawnline.core.connectors.mysql.options import driver_options
 from dawnline.core.connectors.shared.database_servers import (
-    CANCEL_SECONDS,
+    UNIDENTIFIED_SESSION,
+    instance_tag,
     refuse_backslashes,
     wait_for_end_of_session,
 )
 from dawnline.core.connectors.shared.private_names import require_private_names
 from dawnline.core.interfaces.session import (
     DatabaseError,
-    MissingTableError,
     NoAnswerError,
     Notify,
     StatementResult,
     ignore_notice,
 )
+from dawnline.core.interfaces.sql_dialect import SqlDialect
 
 _WRITE_STATEMENT = re.compile(r"(insert|update|delete|replace|load)\b", re.IGNORECASE)
-_ERROR_LINE = re.compile(r" at line (\d+)$")
 
 
 class MySqlSession:
     """Runs statements on one MySQL connection, and stops them through a second connection."""
 
-    def __init__(self, options: dict[str, Any]) -> None:
+    def __init__(self, options: dict[str, Any], dialect: SqlDialect, *, is_recoverable: bool = True) -> None:
         self._options = options
-        self._connection, self._server_identity, self._session_id = _open(options, options["connect_timeout"])
+        self._dialect = dialect
+        self._connection = backend.open_connection(options, options["connect_timeout"])
+        self.identity = backend.identify(self._connection, with_lock=is_recoverable)
         require_private_names("PyMySQL", self._connection, "_read_timeout", "_result")
-        require_private_names("PyMySQL", self._connection._result, "unbuffered_active")
-        # `_open` set a read timeout, because `connect_timeout` does not cover the greeting and the login.
+        # The connection has a read timeout, because `connect_timeout` does not cover the login.
         # Remove it, so that a statement may run for any length of time.
         self._connection._read_timeout = None
+        labels = [instance_tag()]
+        if self.identity is None:  # Then a kill finds the session by its comment.
+            labels.append(os.urandom(8).hex())
+        else:
+            require_private_names("PyMySQL", self._connection._result, "unbuffered_active")
+        # This goes before each statement. It has no line break, so the lines of errors stay right.
+        self._comment = f"/* dawnline {' '.join(labels)} */ " if any(labels) else ""
         self._running = False
         self._killed = False  # A KILL was sent during the current statement.
         self._terminated = False  # A KILL was sent for the whole session.
+        self.is_unanswered = False  # The server did not say how the last statement ended.
         self.last_type_codes: list[int] = []  # the protocol's type code for each column of the last result
 
     @property
     def label(self) -> str:
-        return f"session {self._session_id}"
+        return f"session {self.identity.id if self.identity else self._connection.thread_id()}"
+
+    @property
+    def handle(self) -> str:
+        return handle_of([self])
 
     def run(self, statement: str, keep: int, notify: Notify = ignore_notice) -> StatementResult:
         with self._running_statement(statement):
@@ -62,7 +78,7 @@ class MySqlSession:
         """Yield all the rows of a query, in batches."""
         with self._running_statement(query):
             cursor = self._connection.cursor(SSCursor)
-            cursor.execute(with_plain_comments(query))
+            cursor.execute(self._as_sent(query))
             try:
                 while rows := cursor.fetchmany(size):
                     yield rows
@@ -70,6 +86,9 @@ class MySqlSession:
                 self._connection._result.unbuffered_active = False
                 self._connection.close()
                 raise
+
+    def _as_sent(self, statement: str) -> str:
+        return self._comment + with_plain_comments(statement, self._dialect)
 
     @contextmanager
     def _running_statement(self, statement: str) -> Iterator[None]:
@@ -85,8 +104,9 @@ class MySqlSession:
                 # Otherwise the driver's finalisers would read from the closed socket, and print a traceback.
                 self._connection._result.unbuffered_active = False
             if self._terminated or not self._connection.open:
-                raise NoAnswerError(str(_database_error(error))) from error
-            raise _database_error(error) from error
+                self.is_unanswered = True
+                raise NoAnswerError(str(backend.database_error(error))) from error
+            raise backend.database_error(error) from error
         finally:
             self._running = False
         if self._terminated:
@@ -97,7 +117,7 @@ class MySqlSession:
     def _run(self, statement: str, keep: int, notify: Notify) -> StatementResult:
         result = StatementResult()
         cursor = self._connection.cursor(SSCursor)
-        cursor.execute(with_plain_comments(statement))
+        cursor.execute(self._as_sent(statement))
         while True:  # A procedure gives a result for each of its queries, and then one for the call.
             if cursor.description:
                 self.last_type_codes = [column[1] for column in cursor.description]
@@ -120,47 +140,29 @@ class MySqlSession:
 
     def terminate(self) -> None:
         # KILL QUERY is not enough, because a procedure can catch it and go on to its next statement.
-        self._kill(whole_session=True)
+        # But only an identified session can be shown to be gone. Any other must stay to give its answer.
+        self._kill(whole_session=self.identity is not None)
 
     def confirm_end(self) -> None:
-        wait_for_end_of_session(self._is_listed)
+        wait_for_end_of_session(partial(backend.is_listed, self._options, self.identity))
 
     def _kill(self, *, whole_session: bool) -> None:
         if not self._running:
             return
-        with self._second_connection() as cursor:
+        session_id = self._connection.thread_id()
+        with backend.second_connection(self._options, self.identity) as cursor:
+            if self.identity is None and not backend.is_running(cursor, session_id, self._comment):
+                raise DatabaseError("a second connection does not show the statement")
             if not self._running:  # The statement ended while we were connecting.
                 return
             self._killed = True
             self._terminated = whole_session
-            target = "connection" if whole_session else "query"
-            try:
-                cursor.execute(f"kill {target} {self._connection.thread_id():d}")
-            except pymysql.Error as error:
-                if error.args[0] != ER.NO_SUCH_THREAD:
-                    raise
-
-    def _is_listed(self) -> bool:
-        """Return whether the server still has this session in its process list."""
-        with self._second_connection() as cursor:
-            cursor.execute("select id from information_schema.processlist where id = %s", [self._session_id])
-            return cursor.fetchone() is not None
-
-    @contextmanager
-    def _second_connection(self) -> Iterator[Any]:
-        """Yield a cursor of another session on the same server."""
-        connection, server, _ = _open(self._options, CANCEL_SECONDS)
-        try:
-            with connection, connection.cursor() as cursor:
-                # Behind a load balancer, the same session id on another server belongs to somebody else.
-                if server != self._server_identity:
-                    raise DatabaseError("a second connection reached another server")
-                yield cursor
-        except pymysql.Error as error:
-            raise _database_error(error) from error
+            backend.kill(cursor, session_id, whole_session=whole_session)
 
     def roll_back(self) -> bool:
-        self.run("do 0", keep=0)  # The driver updates the server's status only from a reply without rows.
+        with self._running_statement(""):
+            # The driver updates the server's status only from a reply without rows.
+            self._connection.ping(reconnect=False)
         was_open = bool(self._connection.server_status & SERVER_STATUS.SERVER_STATUS_IN_TRANS)
         if was_open:
             self.run("rollback", keep=0)
@@ -175,34 +177,18 @@ class MySqlSession:
 
 
 def connect(settings: MySqlSettings, root: Path) -> MySqlSession:
-    return MySqlSession(driver_options(settings.url_options()))
+    return MySqlSession(driver_options(settings.url_options()), CONNECTOR.dialect_named(settings.dialect))
 
 
-def _open(options: dict[str, Any], seconds: float) -> tuple[Any, object, int]:
-    """Return a connection, the identity of its server, and the id of its session."""
-    # `conv` has no decoders, so values stay as the server writes them.
-    options = options | {"connect_timeout": seconds, "read_timeout": seconds, "conv": encoders}
-    try:
-        connection = pymysql.connect(
-            **options,
-            autocommit=True,
-            # There may be several statements between two custom delimiters.
-            client_flag=CLIENT.MULTI_STATEMENTS,
-            program_name="dawnline",
-        )
-        with connection.cursor() as cursor:
-            cursor.execute("select @@hostname, @@port, connection_id()")
-            hostname, port, session_id = cursor.fetchall()[0]
-            return connection, (hostname, port), int(session_id)
-    except (pymysql.Error, OSError, ValueError, RuntimeError) as error:
-        raise _database_error(error) from None
+def handle_of(sessions: Sequence[MySqlSession]) -> str:
+    return json.dumps([session.identity for session in sessions])
 
 
-def _database_error(error: Exception) -> DatabaseError:
-    if not isinstance(error, pymysql.Error) or len(error.args) < 2:
-        return DatabaseError(str(error))
-    code, message = error.args[:2]
-    found = _ERROR_LINE.search(message) if code == ER.PARSE_ERROR else None
-    line = int(found[1]) if found else None
-    error_class = MissingTableError if code == ER.NO_SUCH_TABLE else DatabaseError
-    return error_class(f"{message or 'the connection is closed'} ({code})", line)
+def cancel(settings: MySqlSettings, root: Path, handle: str) -> None:
+    """End the sessions of a process that has died, and wait until they are gone."""
+    options = driver_options(settings.url_options())
+    for fields in json.loads(handle):
+        identity = fields and backend.SessionIdentity(*fields)
+        if identity is None or identity.lock is None:
+            raise DatabaseError(UNIDENTIFIED_SESSION)
+        wait_for_end_of_session(partial(backend.is_listed, options, identity, end_it=True))

@@ -15,6 +15,7 @@ from adbc_driver_manager import AdbcConnection, AdbcDatabase, AdbcStatement, Err
 from dawnline.core.connectors.postgres.compare_join import ServerJoin
 from dawnline.core.connectors.postgres.compare_types import column_of, from_text, literal_of, transfer_sql
 from dawnline.core.connectors.postgres.connector import CONNECTOR
+from dawnline.core.connectors.postgres.dialect import REDSHIFT
 from dawnline.core.sql.table_names import find_known_name, name_parts
 from dawnline.core.tasks.compare.columns import (
     ColumnKind,
@@ -65,6 +66,10 @@ class PostgresSide(ServerSide):
         self._base_types: dict[str, str] = {}
 
     def open(self) -> None:
+        if self.dialect is REDSHIFT:  # It has no binary COPY, and its catalog is that of PostgreSQL 8.
+            raise CompareError(
+                "a comparison cannot read Redshift: UNLOAD the table to Parquet, and compare that"
+            )
         options = CONNECTOR.parse_settings(self.origin.settings).libpq_options()
         options["client_encoding"] = "utf8"
         with _as_compare_errors():

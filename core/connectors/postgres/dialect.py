@@ -1,12 +1,15 @@
-"""Describes the SQL of PostgreSQL."""
+"""Describes the SQL of PostgreSQL, and of Hologres and Redshift, which speak its protocol."""
 
 import re
+from dataclasses import replace
 
 from dawnline.core.interfaces.sql_dialect import (
     ESCAPE_STRING,
     STANDARD_NAME,
     STANDARD_STRING,
+    Escape,
     LineageRules,
+    Quote,
     SqlDialect,
 )
 from dawnline.core.sql.lexer import words
@@ -36,4 +39,14 @@ DIALECT = SqlDialect(
     has_dollar_quotes=True,
     has_nested_comments=True,
     is_complete=_is_complete,
+)
+HOLOGRES = replace(
+    DIALECT, name="hologres", lineage=replace(DIALECT.lineage, tableless_procedures=("SET_TABLE_PROPERTY",))
+)
+REDSHIFT = replace(
+    DIALECT,
+    name="redshift",
+    quotes=(Quote("'", "'", Escape.DOUBLED_OR_BACKSLASH), STANDARD_NAME),
+    lineage=LineageRules("redshift"),
+    is_complete=None,
 )

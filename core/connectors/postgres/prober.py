@@ -1,10 +1,11 @@
 """Runs checks on a PostgreSQL server."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
-from dawnline.core.connectors.postgres.connector import PostgresSettings
-from dawnline.core.connectors.postgres.dialect import DIALECT
+from dawnline.core.connectors.postgres.connector import CONNECTOR, PostgresSettings
+from dawnline.core.connectors.postgres.dialect import DIALECT, REDSHIFT
 from dawnline.core.connectors.postgres.session import connect_with
 from dawnline.core.connectors.shared.table_probes import ServerProber, TableProbeSql
 
@@ -17,6 +18,7 @@ _SQL = TableProbeSql(
     spellings="""select nspname, relname from pg_class c join pg_namespace n on n.oid = relnamespace
         where lower(relname) = lower('${name}') and ('${schema}' <> '' or pg_table_is_visible(c.oid))""",
 )
+_REDSHIFT_SQL = replace(_SQL, dialect=REDSHIFT, version="select version()")
 
 
 def open_prober(settings: PostgresSettings, root: Path, seconds: float) -> ServerProber:
@@ -26,4 +28,5 @@ def open_prober(settings: PostgresSettings, root: Path, seconds: float) -> Serve
     options["connect_timeout"] = str(math.ceil(seconds / len(hosts)))
     # Set a time limit on the server too, because that limit applies even if this process is killed.
     begin = f"begin read only; set local statement_timeout = {math.ceil(seconds + 1)}000"
-    return ServerProber(_SQL, connect_with(options), begin, seconds)
+    sql = _REDSHIFT_SQL if CONNECTOR.dialect_named(settings.dialect) is REDSHIFT else _SQL
+    return ServerProber(sql, connect_with(options, sql.dialect), begin, seconds)

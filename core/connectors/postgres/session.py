@@ -15,7 +15,8 @@ from psycopg.pq import ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
 
 from dawnline.core.connectors.postgres.backend import PostgresBackend
-from dawnline.core.connectors.postgres.connector import PostgresSettings
+from dawnline.core.connectors.postgres.connector import CONNECTOR, PostgresSettings
+from dawnline.core.connectors.postgres.dialect import REDSHIFT
 from dawnline.core.connectors.shared.database_servers import (
     CANCEL_SECONDS,
     refuse_backslashes,
@@ -29,6 +30,7 @@ from dawnline.core.interfaces.session import (
     StatementResult,
     ignore_notice,
 )
+from dawnline.core.interfaces.sql_dialect import SqlDialect
 
 # The server's status for a statement that writes rows starts with one of these. CREATE TABLE AS gives SELECT.
 _WRITE_STATUSES = (b"INSERT", b"UPDATE", b"DELETE", b"MERGE", b"COPY", b"SELECT")
@@ -44,9 +46,10 @@ class PostgresSession:
     It calls libpq directly, because the driver's cursors cannot stream a statement that may return no rows.
     """
 
-    def __init__(self, connection: psycopg.Connection, backend: PostgresBackend) -> None:
+    def __init__(self, connection: psycopg.Connection, backend: PostgresBackend, dialect: SqlDialect) -> None:
         self._connection = connection
         self._backend = backend
+        self._dialect = dialect
         self._tried_to_terminate = False
         # This is our own handle on the socket. The server closes its end only when the session is gone.
         self._socket = socket.socket(fileno=os.dup(connection.fileno()))
@@ -59,14 +62,20 @@ class PostgresSession:
 
     @property
     def label(self) -> str:
-        return f"session {self._backend.pid}" if self._backend.is_direct else ""
+        identity = self._backend.identity
+        return f"session {identity.pid}" if identity else ""
+
+    @property
+    def handle(self) -> str:
+        return self._backend.handle
 
     def run(self, statement: str, keep: int, notify: Notify = ignore_notice) -> StatementResult:
         self._notify = notify
         self._first_cancel_at = None
         self._running = True
         try:
-            if self._connection.info.parameter_status("standard_conforming_strings") == "off":
+            reads_backslashes = self._connection.info.parameter_status("standard_conforming_strings") == "off"
+            if reads_backslashes and self._dialect is not REDSHIFT:
                 refuse_backslashes(statement, "standard_conforming_strings = off")
             return self._run(statement, keep)
         except psycopg.Error as error:
@@ -172,23 +181,45 @@ class PostgresSession:
 
 
 def connect(settings: PostgresSettings, root: Path) -> PostgresSession:
-    return connect_with(settings.libpq_options())
+    return connect_with(settings.libpq_options(), CONNECTOR.dialect_named(settings.dialect))
 
 
-def connect_with(libpq_options: Mapping[str, str]) -> PostgresSession:
-    options = dict(libpq_options)
+def connect_with(libpq_options: Mapping[str, str], dialect: SqlDialect) -> PostgresSession:
+    address = _address(libpq_options)
     try:
-        address = make_conninfo(f"postgresql://{options.pop('hosts')}", **options)
         connection = psycopg.connect(address, autocommit=True)
     except (psycopg.Error, UnicodeError) as error:
         raise DatabaseError(str(error).strip()) from None
     # This ends the query even if our process gets SIGKILL. Servers before version 14 do not have it.
     with suppress(psycopg.Error):
         connection.execute("set client_connection_check_interval = 250")
-    backend = PostgresBackend(connection, address)
+    if dialect is REDSHIFT:
+        # Redshift always reads backslashes as escapes. A server that has this setting must do so too.
+        with suppress(psycopg.Error):
+            connection.execute("set standard_conforming_strings = off; set escape_string_warning = off")
+    backend = PostgresBackend.of_connection(address, connection)
     if connection.closed:
         raise DatabaseError("the server closed the connection")
-    return PostgresSession(connection, backend)
+    return PostgresSession(connection, backend, dialect)
+
+
+def cancel(settings: PostgresSettings, root: Path, handle: str) -> None:
+    """End the session of a process that has died, and wait until it is gone."""
+    backend = PostgresBackend.of_handle(_address(settings.libpq_options()), handle)
+
+    def is_listed_after_signal() -> bool:
+        backend.terminate()
+        return backend.is_listed()
+
+    wait_for_end_of_session(is_listed_after_signal)
+
+
+def _address(libpq_options: Mapping[str, str]) -> str:
+    options = dict(libpq_options)
+    try:
+        return make_conninfo(f"postgresql://{options.pop('hosts')}", **options)
+    except (psycopg.Error, UnicodeError) as error:
+        raise DatabaseError(str(error).strip()) from None
 
 
 def warm_up() -> None:

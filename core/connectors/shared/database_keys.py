@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from dawnline.core.common.env_references import ENV_REFERENCE
 from dawnline.core.common.errors import UsageError
@@ -34,6 +34,21 @@ class ServerDatabaseSection(ConnectionSection):
     user: Setting | None = Field(None, description=described.USER)
     password: Secret | None = Field(None, description=described.PASSWORD)
     database: Setting | None = Field(None, description=described.DATABASE)
+    dialect: str | None = Field(
+        None,
+        description="The system that speaks this protocol, such as redshift, hologres, starrocks or doris.",
+    )
+
+    @field_validator("dialect")
+    @classmethod
+    def _check_dialect(cls, written: str, info: ValidationInfo) -> str:
+        connector = CONNECTORS[fold(info.data["type"])]
+        known = [connector.name, *connector.other_dialect_paths]
+        name = fold(written.strip())
+        if name not in known:
+            choices = ", ".join(known)
+            raise ValueError(f"{written!r} does not fit a {connector.name} connection; use one of {choices}")
+        return name
 
     @field_validator("url")
     @classmethod

@@ -1,9 +1,11 @@
 """Holds the settings, time limits and session checks that the connectors of database servers share."""
 
+import os
 import re
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from urllib.parse import quote
 
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.urls import parse_url
@@ -11,6 +13,7 @@ from dawnline.core.interfaces.session import DatabaseError
 
 CONNECT_SECONDS = 10
 CANCEL_SECONDS = 2  # the limit for one try to cancel a statement; a whole kill may take five seconds
+UNIDENTIFIED_SESSION = "the session cannot be identified, as happens behind a connection pooler"
 _CONFIRM_SECONDS = 10  # how long to wait for the server to show that a session has ended
 _FIRST_PAUSE_SECONDS = 0.02
 _LONGEST_PAUSE_SECONDS = 0.5
@@ -25,6 +28,7 @@ class ServerSettings:
     user: str | None = None
     password: str | None = None
     database: str | None = None
+    dialect: str | None = None
 
     def _merged_options(self, schemes: tuple[str, ...], port: int | str | None) -> dict[str, str]:
         """Return the parts and the options of `url`. A separate setting, such as `user`, overrides them."""
@@ -58,6 +62,11 @@ def server_target(settings: Mapping[str, str], schemes: tuple[str, ...], default
         host = "localhost"
     database = options.get("database") or options.get("dbname")
     return host, options.get("port") or address[2] or default_port, database
+
+
+def instance_tag() -> str:
+    """Return the id of this process's instance, or "". It is percent-encoded, so it can end no comment."""
+    return quote(os.environ.get("DAWNLINE_INSTANCE", ""), safe="@:+[]#", errors="replace")
 
 
 def refuse_backslashes(statement: str, mode: str) -> None:

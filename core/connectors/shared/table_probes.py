@@ -23,7 +23,13 @@ from dawnline.core.connectors.shared.partitions import (
     result_for_missing_table,
     wrong_type_error,
 )
-from dawnline.core.connectors.shared.query_probes import result_for_query, single_query, time_limit
+from dawnline.core.connectors.shared.query_probes import (
+    WRITE_WORDS,
+    reading_query,
+    result_for_query,
+    single_query,
+    time_limit,
+)
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
 from dawnline.core.interfaces.session import BusyError, DatabaseError, MissingTableError, Session
 from dawnline.core.interfaces.sql_dialect import SqlDialect
@@ -138,8 +144,8 @@ class FileProber(TableProber):
 class ServerProber(TableProber):
     """Probes a database server. Each probe has its own transaction, so it leaves no locks behind."""
 
-    def __init__(self, sql: TableProbeSql, session: Session, begin: str, seconds: float) -> None:
-        """`begin` is the SQL that starts a transaction that cannot write."""
+    def __init__(self, sql: TableProbeSql, session: Session, begin: str | None, seconds: float) -> None:
+        """`begin` is the SQL that starts a transaction that cannot write, if the server has such."""
         super().__init__(sql, seconds)
         self._session = session
         self._begin = begin
@@ -147,10 +153,16 @@ class ServerProber(TableProber):
     def close(self) -> None:
         self._session.close()
 
+    def _checked_query(self, sql: str) -> str:
+        if self._begin is None:
+            return reading_query(sql, self._sql.dialect, WRITE_WORDS)
+        return super()._checked_query(sql)
+
     @contextmanager
     def _read_only_session(self) -> Iterator[Session]:
         try:
-            self._session.run(self._begin, keep=0)
+            if self._begin:
+                self._session.run(self._begin, keep=0)
             yield self._session
         finally:
             with suppress(DatabaseError):

@@ -198,6 +198,8 @@ class StatementReader:
 
     def _read_call(self, statement: Phrase, found: _Match) -> None:
         """Refuse a call of a procedure. In a dialect where CALL runs a table function, read its arguments."""
+        if any(statement.match(f"CALL {name} ") for name in self._rules.tableless_procedures):
+            return
         if not (self._rules.calls_table_functions and found[0] == "CALL "):
             raise statement.error("{} runs code whose tables cannot be seen here")
         self._read_expression(statement)

@@ -80,7 +80,8 @@ def _target(
 
     sql = None
     if check.sql and check.connection:
-        dialect = CONNECTORS[job.settings.connections[check.connection].type].dialect
+        connection = job.settings.connections[check.connection]
+        dialect = CONNECTORS[connection.type].dialect_for(connection.settings)
         sql = fill_query(check.sql, dialect)
     path = check.path and fill_parameters(check.path, job.values)
     if path and _knows_home_folder(job):

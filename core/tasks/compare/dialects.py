@@ -11,5 +11,5 @@ _SCRATCH_DIALECT = "duckdb"
 def dialect_of(connection: Connection | None) -> SqlDialect:
     """Return the connection's dialect. The scratch database runs the SQL of a side that runs none itself."""
     if connection and CONNECTORS[connection.type].runs_sql:
-        return CONNECTORS[connection.type].dialect
+        return CONNECTORS[connection.type].dialect_for(connection.settings)
     return find_dialect(_SCRATCH_DIALECT)

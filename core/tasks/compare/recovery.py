@@ -75,7 +75,10 @@ class RunningQueries:
         return f"its query may still be running on {names}: the stop was not confirmed"
 
     def _handle_text(self) -> str:
-        has_other_servers = any(not CONNECTORS[each.type].can_cancel_work for each in self._servers())
+        connectors = [CONNECTORS[each.type] for each in self._servers()]
+        has_other_servers = not all(
+            each.can_cancel_work and each.records_comparison_queries for each in connectors
+        )
         return json.dumps({"handles": self._handles, "unconfirmed": self._is_stopping and has_other_servers})
 
 

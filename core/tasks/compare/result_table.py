@@ -5,7 +5,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
-from dawnline.core.interfaces.session import BusyError, DatabaseError, RecoverableSession, Session
+from dawnline.core.interfaces.session import (
+    BusyError,
+    DatabaseError,
+    NoAnswerError,
+    RecoverableSession,
+    Session,
+)
 from dawnline.core.sql.parameters import string_literal
 from dawnline.core.sql.table_names import name_parts
 from dawnline.core.tasks.compare.columns import CompareError
@@ -36,14 +42,18 @@ class ResultTableWriter:
     def store(self, differences: Differences, progress: CompareProgress) -> None:
         try:
             self._session = self._connector.open_session(self._origin.settings, self._origin.root)
+            is_unanswered = False
             try:
                 for statement in self._statements(differences):
                     progress.raise_if_stopped()
                     self._record_handle()
                     result = self._session.run(statement, keep=0, notify=lambda notice: self._record_handle())
                     progress.add_rows("stored", result.changed or 0)
+            except NoAnswerError:
+                is_unanswered = True
+                raise
             finally:
-                self._close(self._session)
+                self._close(self._session, is_unanswered)
         except BusyError:
             raise
         except DatabaseError as error:
@@ -57,11 +67,12 @@ class ResultTableWriter:
         if isinstance(self._session, RecoverableSession):
             self._record_query(self._session.handle)
 
-    def _close(self, session: Session) -> None:
+    def _close(self, session: Session, is_unanswered: bool) -> None:
         session.close()
         if isinstance(session, RecoverableSession):
             with suppress(DatabaseError):  # The handle then stays in the record, for a recovery process.
-                session.confirm_end()
+                if is_unanswered:
+                    session.confirm_end()
                 self._record_query(None)
 
     def _statements(self, differences: Differences) -> Iterator[str]:

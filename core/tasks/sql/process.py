@@ -86,7 +86,7 @@ class _SqlRunner:
         self._result_file = ResultFile(scratch)
         self._stop = stop
         self._connector = CONNECTORS[work.connection.type]
-        self._dialect = self._connector.dialect
+        self._dialect = self._connector.dialect_for(work.connection.settings)
         texts = [work.text, *work.values.values(), *work.connection.settings.values()]
         secrets = secrets_in(texts, os.environ)
         stored_secrets = Secrets(Path.cwd(), os.environ)

@@ -56,7 +56,7 @@ def script_for(task: SqlTask, job: Job, scratch: Path, environment: Mapping[str,
     connection = job.settings.connections.get(task.connection)
     if connection is None:
         raise DawnlineError(f"dawnline.yaml has no connection named {task.connection}")
-    names = names_in(task.text, CONNECTORS[connection.type].dialect)
+    names = names_in(task.text, CONNECTORS[connection.type].dialect_for(connection.settings))
     references = [f"${{{name}}}" for name, _ in names if name.startswith("env:")]
     for text in (*references, *connection.settings.values()):
         resolve_env_references(text, environment)  # This raises an error if a variable is not set.

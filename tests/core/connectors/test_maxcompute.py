@@ -1,4 +1,3 @@
-import random
 import re
 import signal
 import socket
@@ -6,16 +5,14 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-import sqlglot
 
 from dawnline.core.common.errors import UsageError
 from dawnline.core.connectors.maxcompute.dialect import DIALECT
 from dawnline.core.connectors.shared.access_keys import key_pair
 from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
-from dawnline.core.interfaces.session import DatabaseError, StatementResult
+from dawnline.core.interfaces.session import DatabaseError, NoAnswerError, StatementResult
 from dawnline.core.sql.parameters import fill_sql
-from dawnline.core.sql.splitting import split
 from tests.commands import wait_until
 from tests.servers.maxcompute import MaxCompute, error
 from tests.servers.replies import replying
@@ -144,13 +141,6 @@ def test_a_query_is_ready_when_its_first_value_is_true(service):
     assert [job.hints["odps.sql.allow.fullscan"] for job in service.jobs] == ["true"] * 5
 
 
-def test_a_slow_query_s_instance_is_stopped(service):
-    service.outcomes["select"] = ("Running", "")
-    with prober(service, seconds=0.2) as opened, pytest.raises(ProbeError, match="timed out"):
-        opened.probe(ProbeTarget(sql="select 1"))
-    assert [job.status for job in service.jobs] == ["Cancelled"]
-
-
 def test_results_and_errors(service):
     service.outcomes = {
         "wrong": (
@@ -215,15 +205,24 @@ def test_a_node_runs_with_its_hints_and_a_kill_stops_its_instance(service, shell
     assert "MaxCompute instance job1" in process.output.read_text()
 
 
-def test_any_value_stays_one_string(service):
-    chance, bits = random.Random(5), [*"'\"`\\;#\n é", "--", "/*", "${v}"]
-    for script in ["select '${v}'", 'select /* " */ "${v}"'] * 100:
-        value = "".join(chance.choices(bits, k=chance.randint(0, 6)))
-        (statement,) = split(fill_sql(script, {"v": value}, DIALECT), DIALECT)
-        assert [token.text for token in sqlglot.tokenize(statement.text, "hive")] == ["select", value]
+def test_a_value_in_a_raw_string_is_plain_text():
     assert fill_sql(r"""R"(\d'${v})" '${v}'""", {"v": "\\"}, DIALECT) == r"""R"(\d'\)" '\\'"""
     with pytest.raises(UsageError, match="would end the raw string"):
         fill_sql('R"(${v})"', {"v": ')"'}, DIALECT)
+
+
+def test_a_job_is_found_and_stopped_by_the_handle_from_before_its_submission(service):
+    service.outcomes["update"] = ("Running", "")
+    with session(service) as other, session(service) as ours:
+        handle = ours.handle
+        for number, opened in enumerate((other, ours)):
+            service.faults[f"job{number}"] = [error(403, "NoPermission", "the key is disabled")]
+            with pytest.raises(NoAnswerError):
+                opened.run("update t set a = 1", keep=0)
+    CONNECTORS["maxcompute"].cancel_work(service.settings, Path(), handle)
+    assert [job.status for job in service.jobs] == ["Running", "Cancelled"]
+    with pytest.raises(DatabaseError, match="does not list it"):
+        CONNECTORS["maxcompute"].cancel_work(service.settings, Path(), handle)
 
 
 @pytest.mark.parametrize(

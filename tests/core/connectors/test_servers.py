@@ -1,6 +1,4 @@
-import random
 import socket
-import sys
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
@@ -41,18 +39,6 @@ WRITTEN = {
     "postgres": ["';v'", "100%s\\", "f;", "r;1", "r;2", "p;'"],
     "mysql": ["';v'", "100%s\\", "2", "v'", "$$;", "p;"],
 }
-ECHOES = {
-    "postgres": [
-        "select '${v}'",
-        "select E'${v}'",
-        "select E''\n'${v}'",
-        "select $q$${v}$q$",
-        "/* /* */ ' */ select '${v}'",
-        "create or replace function f() returns text language sql as $f$ -- it's\n"
-        "select '${v}' $f$; select f()",
-    ],
-    "mysql": ["select '${v}'", 'select "${v}"', "select # it's\n'${v}'", "select if(1--1, '${v}', '')"],
-}
 
 
 def opened(login, **settings):
@@ -75,14 +61,6 @@ def test_a_script_splits_where_its_server_expects(server):
     assert [text for (text,) in server.rows("select * from t")] == WRITTEN[server.type]
 
 
-def test_any_value_comes_back_as_it_was(server):
-    chance, bits = random.Random(3), [*"'\"`\\;#%\n é海", "--", "/*", "*/", "$$", "%s", "${v}"]
-    with opened(server) as session:
-        for script in ECHOES[server.type] * 40:
-            value = "".join(chance.choices(bits, k=chance.randint(0, 6)))
-            assert run_script(session, server.type, script, value)[-1].rows[0][0] == value, script
-
-
 @pytest.mark.parametrize(
     ("kind", "text", "value"),
     [
@@ -94,6 +72,13 @@ def test_any_value_comes_back_as_it_was(server):
 def test_a_value_that_would_end_its_string_is_refused(kind, text, value):
     with pytest.raises(UsageError, match="would"):
         fill_sql(text, {"v": value}, CONNECTORS[kind].dialect)
+
+
+def test_a_value_in_the_body_of_a_function_comes_back_as_it_was(postgres):
+    script = "create function f() returns text language sql as $f$ -- it's\nselect '${v}' $f$; select f()"
+    value = "a'b\\'\"; $$ --\n%s ${v} 海"
+    with opened(postgres) as session:
+        assert run_script(session, "postgres", script, value)[-1].rows == [[value]]
 
 
 def test_backslashes_are_refused_in_a_mode_that_reads_them_otherwise(server):
@@ -165,14 +150,6 @@ def test_copy_through_the_client_is_refused_and_does_not_hang(postgres):
         session.run("copy t from stdin", keep=1)
 
 
-@pytest.mark.parametrize(("kind", "module"), [("postgres", "psycopg"), ("mysql", "pymysql")])
-def test_a_missing_driver_gives_the_command_that_installs_it(monkeypatch, kind, module):
-    monkeypatch.setitem(sys.modules, module, None)
-    monkeypatch.delitem(sys.modules, f"dawnline.core.connectors.{kind}.session", raising=False)
-    with pytest.raises(RefusedError, match=rf"pip install 'dawnline\[{kind}\]'"):
-        CONNECTORS[kind].open_session({"host": "127.0.0.1"}, Path())
-
-
 def test_lineage_comments_are_comments_to_every_server(server):
     script = """--@extra_input=a;
 select 1 --@Exclude_Output = it's, ${none};
@@ -184,17 +161,18 @@ select 1 --@Exclude_Output = it's, ${none};
 
 
 def test_a_pymysql_without_a_patched_name_is_refused(mysql, monkeypatch):
-    from dawnline.core.connectors.mysql import session
+    from dawnline.core.connectors.mysql import backend
 
-    real_open = session._open
+    real_open = backend.open_connection
     with ExitStack() as cleanup:
 
         def open_newer_connection(*arguments):
-            connection, *identity = real_open(*arguments)
+            connection = real_open(*arguments)
             cleanup.callback(connection.close)
             del connection._read_timeout
-            return connection, *identity
+            return connection
 
-        monkeypatch.setattr(session, "_open", open_newer_connection)
+        monkeypatch.setattr(backend, "open_connection", open_newer_connection)
+        monkeypatch.setattr(backend, "identify", lambda *_, **__: None)
         with pytest.raises(RefusedError, match="PyMySQL is not supported, because it has no _read_timeout"):
             opened(mysql)

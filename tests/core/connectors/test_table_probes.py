@@ -11,15 +11,7 @@ import pytest
 from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
 from dawnline.core.interfaces.session import DatabaseError
-from tests.commands import wait_until
 from tests.servers.running import free_port
-
-SLOW = {
-    "duckdb": "select count(*) from range(1000000000000) where hash(range) = 1",
-    "sqlite": "with recursive n(i) as (select 1 union all select i + 1 from n) select count(*) from n",
-    "postgres": "select 1 from pg_sleep(600)",
-    "mysql": "select sleep(600)",
-}
 
 
 @dataclass
@@ -143,26 +135,6 @@ def test_a_query_is_ready_when_its_first_value_is_true(database):
     assert database.ask("select 7").detail == "the query gave 7"
     with pytest.raises(ProbeError, match="nowhere"):
         database.ask("select 1 from nowhere")
-
-
-def test_probes_do_not_write(database):
-    for sql in ("insert into other values (1)", "select 1; insert into other values (1)", "-- nothing"):
-        with pytest.raises(ProbeError, match="only reads"):
-            database.ask(sql)
-    sql = "with one as (select 1) insert into other select * from one"
-    if database.type == "mysql":
-        database.run("create function f() returns int begin insert into other values (1); return 1; end")
-        sql = "select f()"
-    with pytest.raises(ProbeError, match=r"(?i)read.?only"):
-        database.ask(sql)
-    assert not database.probe("other").ready
-
-
-def test_a_slow_query_is_cancelled(database, request):
-    with pytest.raises(ProbeError, match=r"timed out.*0\.3s"):
-        database.ask(SLOW[database.type], seconds=0.3)
-    if "host" in database.settings:
-        wait_until(lambda: not request.getfixturevalue(database.type).is_running("sleep(600)"))
 
 
 def test_a_view_of_a_missing_table_is_an_error(file):

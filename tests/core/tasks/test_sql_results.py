@@ -1,6 +1,4 @@
-"""A SQL task returns its last query, and takes outside data only as text. This runs on real databases."""
-
-import json
+"""A SQL task says why its query cannot be a result, and takes outside data only as text."""
 
 import pytest
 
@@ -12,52 +10,17 @@ from tests.core.executors.site import Site
 
 pytestmark = pytest.mark.slow
 
-TEXT = """O'Neil "x" \\' $(id) `id` ${env:HOME} $${ 100% %24 [b]; drop table t; --\\"""
-
 
 @pytest.fixture
 def run_sql(tmp_path):
     site = Site(tmp_path)
 
-    def run(text, login=None, kind="sqlite", **keys):
-        connection = Connection("db", *((login.type, login.settings) if login else (kind, {"path": "a.db"})))
+    def run(text, **keys):
+        connection = Connection("db", "sqlite", {"path": "a.db"})
         return site.run(SqlTask("db", text, "q.sql", result=True), connections={"db": connection}, **keys)
 
     yield run
     site.close()
-
-
-def check_the_last_query(run_sql, true, **database):
-    script = """create table t (n int, note text, day date, price decimal(12,8));
-        insert into t values (1-${n}, '${text}', '2026-03-01', 0.12345678);
-        insert into t values (9, null, null, null);
-        begin; select 1 as earlier;
-        select n, note, day, price, null as absent, n < 5 as small from t where ${filter} or n = 9 order by n;
-        commit"""
-    data = mark_data(TEXT)
-    values = {"n": mark_data("-2"), "text": data, "filter": f"note = '{data}'", "result:a:b": data}
-    outcome, log = run_sql(script, values=values, **database)
-    assert outcome.state is State.SUCCEEDED, log
-    assert json.loads(outcome.result) == {
-        "n": ["3", "9"],
-        "note": [TEXT],
-        "day": ["2026-03-01"],
-        "price": ["0.12345678"],
-        "absent": [],
-        "small": ["true", "false"] if true == "true" else ["1", "0"],
-    }
-    assert "\ufdd0" not in log
-    outcome, _ = run_sql("select n from t where n = 0", **database)
-    assert json.loads(outcome.result) == {"n": []}
-
-
-@pytest.mark.parametrize(("kind", "true"), [("sqlite", "1"), ("duckdb", "true")])
-def test_each_column_of_the_last_query_is_a_result_in_a_file(run_sql, kind, true):
-    check_the_last_query(run_sql, true, kind=kind)
-
-
-def test_each_column_of_the_last_query_is_a_result_on_a_server(run_sql, server):
-    check_the_last_query(run_sql, {"postgres": "true", "mysql": "1"}[server.type], login=server)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,9 @@
 """A table equals itself and its copy in DuckDB, and every changed value is found."""
 
+import json
 from decimal import Decimal
 
-from tests.core.connectors.contract.system import ALL_DAYS, CHANGED_ORDERS, ORDERS
+from tests.core.connectors.contract.system import ALL_DAYS, CHANGED_ORDERS, ODD_TEXT, ORDERS
 
 ORDER_COLUMNS = "id bigint, note text, amount decimal(12,2), sold date, dt text"
 
@@ -95,6 +96,16 @@ def test_a_table_with_odd_names_is_compared(system, compare, places):
     copy = places.table("duckdb", f'id bigint, "{column}" text', [(1, "y")])
     where = f"{system.dialect.quote_name(system.entry.odd_column)} = 'x'"
     assert compare.counts(side(system.odd_table, where=where), copy) == (0, 0, 1, 0)
+
+
+def test_the_differences_are_stored_and_replace_the_earlier_ones(system, compare, places):
+    source = places.table("duckdb", ORDER_COLUMNS, ORDERS)
+    for target_rows, differences in (CHANGED_ORDERS, 7), (ORDERS[:4] + ORDERS[5:], 1):
+        target = places.table("duckdb", ORDER_COLUMNS, target_rows)
+        report = compare(source, target, rows={"key": "id", "store": side("differences")})
+        assert (report.error, report.rows.difference) == (None, differences)
+    [[row]] = system.run("select source_row from differences where instance <> 'none'")
+    assert json.loads(row)["note"] == ODD_TEXT
 
 
 def test_a_missing_table_is_an_error_and_never_equal(system, compare):

@@ -8,6 +8,7 @@ class DuckDbEntry(Entry):
     skips = {
         "test_a_refused_login_is_a_clear_failure": "a file has no login",
         "test_a_server_that_is_down_is_a_clear_failure": "a file has no server",
+        "test_the_query_of_a_comparison_ends_after_its_process_got_sigkill": "a file has no server",
     }
     edge_values = [
         EdgeValues(type, type, values)

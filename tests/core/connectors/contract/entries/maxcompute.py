@@ -11,6 +11,9 @@ class MaxComputeEntry(Entry):
     driver = "odps"
     product = "the MaxCompute project shop"
     marks = ("slow",)
+    skips = {
+        "test_the_differences_are_stored_and_replace_the_earlier_ones": "the stand-in runs only queries",
+    }
     text_type = "string"
     # The stand-in's tables are DuckDB's, so the first type of each pair is DuckDB's too.
     edge_values = [

@@ -30,7 +30,8 @@ class PostgresEntry(Entry):
 
     def running_tags(self):
         listing = f"""select application_name from pg_stat_activity
-            where datname = current_database() and state = 'active' and query = '{self.slow_query}'"""
+            where datname = current_database() and state = 'active' and pid <> pg_backend_pid()
+            and position('{self.slow_query}' in query) > 0"""
         return [tag for (tag,) in self._login.rows(listing)]
 
 
