@@ -32,6 +32,7 @@ class HostedEnd(NamedTuple):
     exit_code: int | None = None  # This is set only if the task ended by itself.
     results: bytes = b""  # the first RESULT_BYTES + 1 bytes of `$DAWNLINE_RESULT`
     reason: str = ""  # Without an exit code, this says what happened. None of its processes is left.
+    is_unknown: bool = False  # The host has no trace of the task. If it was seen to run, it may still run.
 
 
 class HostedOutput(Protocol):
@@ -40,7 +41,7 @@ class HostedOutput(Protocol):
     offset: int  # how many bytes the log has received, in this process and in earlier ones
 
     def write(self, data: bytes) -> None:
-        """Add the bytes that follow `offset`. Call it with no bytes to show that the host has answered."""
+        """Add the bytes that follow `offset`. With no bytes, it only shows that the task is on its host."""
 
 
 class TaskHost(Protocol):
@@ -49,6 +50,9 @@ class TaskHost(Protocol):
     Each method raises HostError if it gets no answer, and `follow` or `kill` is then called again, perhaps
     in another process. Any call may be interrupted by an exception, so end child processes in `finally`.
     """
+
+    def prepare(self, task: HostedTask) -> None:
+        """Do the slow steps that start nothing, such as the login. A kill in this time needs no host."""
 
     def run(self, task: HostedTask, output: HostedOutput) -> HostedEnd:
         """Start the task, and follow it to its end. This is called at most once for an attempt."""

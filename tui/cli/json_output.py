@@ -35,6 +35,7 @@ def node(definition: Node, consumers: Mapping[str, list[str]]) -> Document:
         "cron": definition.schedule.cron,
         "timezone": definition.timezone,
         "owner": definition.owner,
+        "runs_on": definition.runs_on,
         "outputs": list(definition.outputs),
         "inputs": list(definition.inputs),
         "external": list(definition.external),

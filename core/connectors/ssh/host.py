@@ -27,11 +27,22 @@ class SshHost:
             "temp_directory": settings.temp_directory,
             "result_bytes": RESULT_BYTES + 1,
         }
-        self._ended_call: RemoteCall | None = None  # It waits for the word to remove the task's files.
+        self._waiting_call: RemoteCall | None = None  # It waits for the task, or for the word to remove it.
+
+    def prepare(self, task: HostedTask) -> None:
+        pauses = iter(_START_PAUSES)
+        while self._waiting_call is None:
+            try:
+                self._waiting_call = self._call("start", name=task.name, max_log=task.max_log)
+            except HostError as error:
+                pause = next(pauses, None)
+                if pause is None or not may_pass_soon(str(error)):
+                    raise
+                time.sleep(pause * random.uniform(0.5, 1.5))
 
     def run(self, task: HostedTask, output: HostedOutput) -> HostedEnd:
-        call = self._call_to_start(task)
-        # The task is sent only now, so it has surely not started if connecting fails.
+        call = self._take_waiting_call()
+        assert call
         variables = " ".join(bash_word(f"{name}={text}") for name, text in task.environment.items())
         arguments = " ".join(map(bash_word, task.arguments))
         call.send(f"export {variables}", f"set -- {arguments}; dawnline_script={bash_word(task.script)}")
@@ -44,26 +55,18 @@ class SshHost:
         return self._read_to_end(self._call("kill", offset=output.offset), output)
 
     def remove(self) -> None:
-        call = self._ended_call
-        self._ended_call = None
         try:
-            _confirm_removal(call or self._call("remove"))
+            _confirm_removal(self._take_waiting_call() or self._call("remove"))
         except HostError:  # The link may have broken a moment ago.
             _confirm_removal(self._call("remove"))
 
     def _call(self, action: str, **variables: object) -> RemoteCall:
         return RemoteCall(self._client, {"action": action, **self._variables, **variables})
 
-    def _call_to_start(self, task: HostedTask) -> RemoteCall:
-        pauses = iter(_START_PAUSES)
-        while True:
-            try:
-                return self._call("start", name=task.name, max_log=task.max_log, offset=0)
-            except HostError as error:
-                pause = next(pauses, None)
-                if pause is None or not may_pass_soon(str(error)):
-                    raise NotStartedError(str(error)) from None
-            time.sleep(pause * random.uniform(0.5, 1.5))
+    def _take_waiting_call(self) -> RemoteCall | None:
+        call = self._waiting_call
+        self._waiting_call = None
+        return call
 
     def _read_to_end(self, call: RemoteCall, output: HostedOutput, *, is_start: bool = False) -> HostedEnd:
         try:
@@ -72,11 +75,15 @@ class SshHost:
             kind, text = message
             if kind == "error":
                 raise NotStartedError(text) if is_start else HostError(text)
-            end = HostedEnd(int(text), _read_results(call)) if kind == "exit" else HostedEnd(reason=text)
+            end = (
+                HostedEnd(int(text), _read_results(call))
+                if kind == "exit"
+                else HostedEnd(reason=text, is_unknown=kind == "unknown")
+            )
         except BaseException:
             call.close()
             raise
-        self._ended_call = call
+        self._waiting_call = call
         return end
 
 

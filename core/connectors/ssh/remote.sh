@@ -10,6 +10,7 @@
 #   copier PID START, counter PID START
 #   exit CODE                        The task has ended by itself, unless `stop` comes first.
 #   stop                             A kill has begun.
+#   member PID START                 The kill has found this process.
 #   logged                           The log is complete.
 
 say() {
@@ -85,6 +86,7 @@ read_state() {
       copier) _copier="$first $second" ;;
       counter) _counter="$first $second" ;;
       exit) [ -n "$_stopped" ] || _code=$first ;;
+      member) _marked[first]=$second ;;
       stop) _stopped=yes ;;
       logged) _logged=yes ;;
     esac
@@ -184,7 +186,10 @@ run_wrapper() {
   [ "$_session" = $$ ] || _session=none
   record wrapper $_pid $_start $_session "${_this_boot:-unknown}"
   read_state
-  [ "$_claim" = wrapper ] || exit
+  if [ "$_claim" != wrapper ]; then
+    echo refused >&6
+    exit
+  fi
   exec 3> >(run_copier >>"$_folder/log")
   trap : HUP INT TERM
   # The task gets a process group of its own, so that its `kill 0` does not end the copier.
@@ -195,12 +200,12 @@ run_wrapper() {
 
 # Read the processes that are not older than the wrapper. Mark those that show by themselves that they are the task's.
 read_processes() {
-  local path entry output=/dev/null/none
+  local path entry output=/dev/null/none oldest=${_wrapper#* }
   _parents=() _groups=() _sessions=() _starts=()
   [ "$_boot" = "$_this_boot" ] || return
   is_alive $_copier && output=/proc/$_pid/fd/0
   for path in /proc/[0-9]*; do
-    read_process "${path#/proc/}" && [ "$_start" -ge "${_wrapper#* }" ] && [ $_pid != $$ ] || continue
+    read_process "${path#/proc/}" && [ "$_start" -ge "${oldest:-0}" ] && [ $_pid != $$ ] || continue
     _parents[_pid]=$_parent _groups[_pid]=$_group _sessions[_pid]=$_session _starts[_pid]=$_start
     case "$_pid $_start" in "$_wrapper" | "$_copier") mark $_pid ;; esac
     [ "$path/fd/2" -ef "$output" ] && mark $_pid
@@ -262,6 +267,7 @@ terminate_members() {
   done
   for pid in $new; do
     _terminated="$_terminated,$pid ${_starts[pid]}"
+    record member $pid ${_starts[pid]}
   done
   # Stop them all first. Otherwise a script could see its command end, and start its next one.
   [ -z "$new" ] || { kill -STOP $new; kill -TERM $new; kill -CONT $new; }
@@ -315,7 +321,7 @@ send_output() {
     cat <&4 || exit
     _had_output=yes
   fi
-  if [ $SECONDS -ge "${_next_message:-0}" ]; then
+  if [ $SECONDS -ge "${_next_message:-0}" ] && [ "$_claim" != blocked ]; then
     say alive || exit
     _next_message=$((SECONDS + 2))
   fi
@@ -326,9 +332,11 @@ pause() {
   if [ -z "$_can_wake" ]; then
     sleep 0.25
   elif [ "${BASH_VERSINFO[0]}" -lt 4 ]; then
-    read -r -t 1 _line <&5 || is_alive $_wrapper || _can_wake=
+    # Bash 3 reports a timeout in the same way as the end of the input.
+    local began=$SECONDS
+    read -r -t 1 _answer <&5 || [ $SECONDS -gt $began ] || _can_wake=
   else
-    read -r -t 0.25 _line <&5
+    read -r -t 0.25 _answer <&5
     [ $? -gt 128 ] || _can_wake=
   fi
 }
@@ -387,7 +395,7 @@ follow() {
   done
   read_state
   [ -z "$_code" ] || report_exit
-  [ "$_boot" = "$_this_boot" ] || report_no_exit "the host restarted while it ran"
+  [ "${_boot:=$_this_boot}" = "$_this_boot" ] || report_no_exit "the host restarted while it ran"
   report_no_exit "its process vanished without an exit code"
 }
 
@@ -398,7 +406,10 @@ attach() {
   read_state
   [ -n "$_claim" ] || fail "cannot write in $_folder on the host"
   if [ "$_claim" = blocked ]; then
-    say gone "it never started, or its files there were deleted"
+    # If somebody has deleted its files, its processes can still be found by their marker.
+    _boot=$_this_boot
+    end_processes
+    say unknown "it never started, or its files there were deleted"
     remove_when_told
   fi
   exec 4<>"$_folder/log"
@@ -415,13 +426,14 @@ start() {
   fi
   exec 5< <(run_wrapper)
   _can_wake=yes
-  until pause; read_state; [ -n "$_claim" ]; do
-    if [ -z "$_can_wake" ]; then
+  until [ "$_claim" = wrapper ] || [ -z "$_can_wake" ]; do
+    pause
+    if [ "$_answer" = refused ]; then
       rm -rf "$_folder"
       fail "cannot write in $_folder on the host; is its disk full?"
     fi
+    read_state
   done
-  [ "$_claim" = wrapper ] || fail "it was stopped before it began"
   follow
 }
 

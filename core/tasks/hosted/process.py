@@ -34,6 +34,7 @@ def main(scratch: Path) -> int:
     details = {"connection": asdict(request.connection), "log": request.log}
     try:
         watcher = TaskWatcher(request.connection, record, request.log)
+        watcher.prepare(task)
         recovery = Recovery(f"{WATCHER_MODULE}:recover", details, resumes=True)
         record.create(f"it may still be running on {name}", recovery)
     except DawnlineError as error:

@@ -41,6 +41,7 @@ class TaskWatcher:
         self._pause = _FIRST_PAUSE_SECONDS
         progress = json.loads(record.handle() or "{}")
         self.offset: int = progress.get("offset", 0)
+        self._was_seen: bool = progress.get("was_seen", False)  # whether the task has surely started
         self._end = WorkEnd(*progress["end"]) if progress.get("end") else None
         stored = connection.settings
         secrets = Secrets(Path.cwd(), os.environ)
@@ -50,6 +51,12 @@ class TaskWatcher:
             self._host = CONNECTORS[connection.type].open_host(settings, Path.cwd(), record.path.stem)
         except DawnlineError as error:
             raise DawnlineError(self._masked(error)) from None
+
+    def prepare(self, task: HostedTask) -> None:
+        try:
+            self._host.prepare(task)
+        except HostError as error:
+            raise NotStartedError(self._masked(error)) from None
 
     def run(self, task: HostedTask) -> WorkEnd:
         """Start the task, and follow it to its end. Raise NotStartedError if it surely did not start."""
@@ -70,8 +77,9 @@ class TaskWatcher:
         """Copy output to the log. See HostedOutput."""
         self._pause = _FIRST_PAUSE_SECONDS
         self._outages.end()
-        if not data:
+        if self._was_seen and not data:
             return
+        self._was_seen = True
         with _uninterrupted():  # Otherwise the next watcher could copy these bytes again.
             with suppress(OSError):
                 sys.stdout.buffer.write(data)
@@ -115,7 +123,7 @@ class TaskWatcher:
         """Store how the task has ended, so that nothing on the host is needed any more."""
         self._outages.end()
         reason = f"on {self._name}, {self._masked(end.reason)}"[:_REASON_LENGTH] if end.reason else ""
-        self._end = WorkEnd(end.exit_code, reason)
+        self._end = WorkEnd(end.exit_code, reason, may_still_run=end.is_unknown and self._was_seen)
         if end.exit_code is not None and end.results:
             try:
                 ResultFile(self._record.path).replace_content(end.results)
@@ -134,7 +142,8 @@ class TaskWatcher:
         return end
 
     def _store_progress(self) -> None:
-        self._record.update_handle(json.dumps({"offset": self.offset, "end": self._end}, ensure_ascii=False))
+        progress = {"offset": self.offset, "was_seen": self._was_seen, "end": self._end}
+        self._record.update_handle(json.dumps(progress, ensure_ascii=False))
 
     def _masked(self, cause: object) -> str:
         return Mask(self._hidden)(str(cause))

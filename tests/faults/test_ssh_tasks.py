@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 import signal
+import socket
 import subprocess
 from contextlib import closing, suppress
 
@@ -239,6 +241,66 @@ def test_a_task_without_its_wrapper_is_lost(project, ssh_host, reason):
     assert reason in instance["reason"]
 
 
+def test_a_host_that_has_no_trace_of_a_running_task_cannot_confirm_its_kill(project, ssh_host, relay):
+    user = project({"job": {"shell": "echo $$ | tee pid; exec sleep 300"}}, port=relay.port)
+    engine = start(user, "job")
+    pid = int(*words_in(ssh_host.directory / "pid"))
+    wait_until(lambda: log_of(user, "job"))
+    cut(relay)
+    shutil.rmtree(*ssh_host.task_folders())
+    user.start("kill", id_of(user, "job"), "--yes")
+    wait_until(lambda: shown(user, "job")["state"] == "killing")
+    relay.is_down = False
+    engine.wait()
+    assert shown(user, "job")["state"] == "lost"
+    assert not is_alive(pid)
+
+
+def test_a_kill_during_the_login_needs_no_answer_from_the_host(project):
+    with socket.create_server((HOST, 0)) as silent:
+        user = project({"job": {"shell": "true"}}, port=silent.getsockname()[1])
+        engine = start(user, "job")
+        with silent.accept()[0]:
+            user.start("kill", id_of(user, "job"), "--yes")
+            engine.wait(60)
+    assert shown(user, "job")["state"] == "killed"
+
+
+def test_a_worker_runs_a_task_and_reports_its_outage_to_other_machines(cluster, ssh_host, relay):
+    node = {
+        "runs_on": "box",
+        "shell": f"echo yes | tee began; {WAIT_FOR_GO}; echo ended",
+        "valid_until": PAST,
+    }
+    connections = {"box": ssh_host.settings | {"port": relay.port}}
+    site = cluster(json.dumps({"job": node}), f"connections: {json.dumps(connections)}")
+    site.worker()
+    engine = start(site.desk, "job")
+    words_in(ssh_host.directory / "began")
+    cut(relay)
+    wait_for_outage(site.desk, "job")
+    (ssh_host.directory / "go").touch()
+    relay.is_down = False
+    assert engine.wait(60) == 0
+    assert log_of(site.desk, "job") == "yes\nended\n"
+
+
+def test_a_task_does_not_fill_a_small_disk_with_its_log(project, ssh_host):
+    disk = ssh_host.directory / "disk"
+    disk.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", disk], check=False).returncode:
+        pytest.skip("may not mount a tmpfs here")
+    try:
+        script = "seq 3000000; head -c 2000000 /dev/zero >disk/own && echo the end"
+        user = project({"job": {"shell": script}}, temp_directory=str(disk))
+        assert run(user).code == 0
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)
+    log = log_of(user, "job")
+    assert "left out here, because the disk of the host has too little room" in log
+    assert log.endswith("3000000\nthe end\n")
+
+
 def test_a_start_that_arrives_after_a_kill_is_blocked(ssh_host):
     class Output:
         offset = 0
@@ -250,8 +312,10 @@ def test_a_start_that_arrives_after_a_kill_is_blocked(ssh_host):
     host = CONNECTORS["ssh"].open_host(settings, ssh_host.home, "0123456789abcdef")
     assert "never started" in host.kill(Output()).reason
     host.remove()
+    task = HostedTask("job", "touch ran", (), {"a": "b"}, 1000)
+    host.prepare(task)
     with pytest.raises(NotStartedError):
-        host.run(HostedTask("job", "touch ran", (), {"a": "b"}, 1000), Output())
+        host.run(task, Output())
     assert not (ssh_host.directory / "ran").exists()
 
 
