@@ -11,6 +11,7 @@ pytest_plugins = [
     "tests.servers.databases",
     "tests.servers.file_servers",
     "tests.servers.hdfs",
+    "tests.servers.hive",
     "tests.servers.kafka",
     "tests.servers.oss_hdfs",
     "tests.servers.redis",

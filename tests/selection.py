@@ -14,6 +14,7 @@ _SERVER_FIXTURES = {
     "ssh_server",
     "s3_server",
     "name_node",
+    "spark_server",
     "oss_hdfs",
     "redis",
     "cluster",

@@ -218,6 +218,7 @@ CONNECTORS: Registry[Connector[Any]] = Registry(
         "postgres": "dawnline.core.connectors.postgres.connector:CONNECTOR",
         "mysql": "dawnline.core.connectors.mysql.connector:CONNECTOR",
         "maxcompute": "dawnline.core.connectors.maxcompute.connector:CONNECTOR",
+        "hive": "dawnline.core.connectors.hive.connector:CONNECTOR",
         "paimon": "dawnline.core.connectors.paimon.connector:CONNECTOR",
         "ftp": "dawnline.core.connectors.ftp.connector:CONNECTOR",
         "sftp": "dawnline.core.connectors.sftp.connector:CONNECTOR",

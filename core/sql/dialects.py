@@ -44,6 +44,7 @@ SPARK = replace(
     HIVE, name="spark", lineage=LineageRules(f"{_GRAMMARS}.hive:SparkGrammar", reads_quoted_files=True)
 )
 
+# A `hive` connection may lead to either system, so its dialect is neither of these two.
 _WITHOUT_CONNECTOR = {dialect.name: dialect for dialect in (HIVE, SPARK)}
 # A script that states no dialect is parsed in each of these, in this order.
 CANDIDATES = ("postgres", "spark", "duckdb", "mysql", "sqlite", "databricks", "snowflake", "oracle", "tsql")
@@ -86,10 +87,10 @@ def find_dialect(written: str) -> SqlDialect:
     """Return the dialect that `dialect:` or `--dialect` names, or raise UsageError."""
     name = fold(written.strip())
     name = _ALIASES.get(name, name)
-    if name in CONNECTORS.built_in_names() and CONNECTORS[name].runs_sql:
-        return CONNECTORS[name].dialect
     if name in _WITHOUT_CONNECTOR:
         return _WITHOUT_CONNECTOR[name]
+    if name in CONNECTORS.built_in_names() and CONNECTORS[name].runs_sql:
+        return CONNECTORS[name].dialect
     if name == ANY.name:
         return ANY
     for connector in map(CONNECTORS.__getitem__, CONNECTORS.built_in_names()):

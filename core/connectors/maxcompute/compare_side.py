@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import pyarrow
 
 from dawnline.core.connectors.maxcompute import compare_types as types
-from dawnline.core.connectors.maxcompute.compare_result_sql import PartitionedResultSql
 from dawnline.core.connectors.maxcompute.compare_tunnel import Download
 from dawnline.core.connectors.maxcompute.connector import CONNECTOR
 from dawnline.core.connectors.maxcompute.prober import find_table, is_write
@@ -21,6 +20,7 @@ from dawnline.core.connectors.maxcompute.session import (
     error_message,
     open_client,
 )
+from dawnline.core.connectors.shared.partitioned_results import PartitionedResultSql
 from dawnline.core.interfaces.prober import ProbeError
 from dawnline.core.interfaces.session import DatabaseError, NoAnswerError, StatementResult
 from dawnline.core.sql.splitting import split

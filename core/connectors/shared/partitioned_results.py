@@ -1,4 +1,4 @@
-"""Builds the SQL that stores a comparison's differing rows in a MaxCompute table."""
+"""Builds the SQL that stores a comparison's differing rows in a partitioned table."""
 
 import hashlib
 import re
@@ -9,7 +9,7 @@ from dawnline.core.tasks.compare.result_sql import RESULT_COLUMNS, ResultTableSq
 class PartitionedResultSql(ResultTableSql):
     """Stores each instance's rows in their own partition, so that a rerun can drop them.
 
-    MaxCompute has no transactions, and most of its tables do not allow DELETE.
+    MaxCompute, Hive and Spark have no transactions, and most of their tables do not allow DELETE.
     """
 
     def before(self) -> list[str]:
