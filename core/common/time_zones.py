@@ -11,6 +11,8 @@ from zoneinfo import ZoneInfo
 
 from dawnline.core.common.cron import parse_cron
 
+_MOST_SPARSE_TIMES = 48  # in one day
+
 
 def local_time(instant: float, zone: str) -> datetime:
     return datetime.fromtimestamp(instant, ZoneInfo(zone))
@@ -52,9 +54,13 @@ def clocks_change(zone: str, day: date) -> bool:
     return len(offsets) > 1
 
 
-@lru_cache(maxsize=8192)
 def instants_of(cron: str, zone: str, day: date) -> tuple[int, ...]:
     """Return the expression's times on that day in ascending order. Its rules for days are ignored."""
+    is_dense = len(parse_cron(cron).times) > _MOST_SPARSE_TIMES
+    return _dense_instants(cron, zone, day) if is_dense else _sparse_instants(cron, zone, day)
+
+
+def _compute_instants(cron: str, zone: str, day: date) -> tuple[int, ...]:
     parsed = parse_cron(cron)
     midnight = datetime.combine(day, time(), ZoneInfo(zone))
     if not clocks_change(zone, day):
@@ -67,6 +73,11 @@ def instants_of(cron: str, zone: str, day: date) -> tuple[int, ...]:
         if not (parsed.every_hour and _is_in_gap(wall_time)):
             instants.update(instants_at(wall_time, both_passes=parsed.every_hour))
     return tuple(sorted(instant for instant in instants if day_of(instant, zone) == day))
+
+
+# A day of minutes takes 60 kB, so only a few such days are kept.
+_dense_instants = lru_cache(maxsize=64)(_compute_instants)
+_sparse_instants = lru_cache(maxsize=8192)(_compute_instants)
 
 
 def instants_at(wall_time: datetime, *, both_passes: bool = False) -> tuple[int, ...]:

@@ -6,7 +6,6 @@ from datetime import date
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.engine.deadlocks import break_deadlocks
 from dawnline.core.engine.transaction import EngineTransaction
-from dawnline.core.model.definitions import Catchup
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.instance_keys import instance_key
 from dawnline.core.model.states import FreezeReason, SkipReason
@@ -133,7 +132,9 @@ def store_missing(
     transaction = planner.transaction
     absent = [number for number in numbers if number not in planner.stored_instants(day)]
     drafts, edges = planner.draft(day, absent, manual)
-    _apply_catchup(transaction, day, drafts)
+    if missed := transaction.missed_days():
+        for draft in filter(missed.will_skip, drafts):
+            draft.dry_run = draft.dry_run or SkipReason.CATCHUP
     # After a change of zone, an instant may already be stored under a neighbouring day.
     already_stored = instances.by_keys(transaction.connection, (draft.key for draft in drafts))
     added = {draft.key for draft in drafts} - already_stored.keys()
@@ -141,21 +142,3 @@ def store_missing(
     transaction.add([draft for draft in drafts if draft.key in added])
     transaction.add_edges([edge for edge in edges if edge.child in added])
     return added, child_edges
-
-
-def _apply_catchup(transaction: EngineTransaction, day: date, drafts: list[Instance]) -> None:
-    """Skip what `rollover.catch_up` would have skipped, if the day had been stored when the downtime ended.
-
-    The one instance that `catchup: latest` runs was stored by then, so it is not among the drafts.
-    """
-    missed = transaction.missed_days()
-    if missed is None:
-        return
-    skipping = {
-        number
-        for number in {draft.node_number for draft in drafts}
-        if missed.includes(number, day) and transaction.catalog.nodes[number].catchup is not Catchup.ALL
-    }
-    for draft in drafts:
-        if draft.node_number in skipping and draft.scheduled <= missed.last_scheduled_at:
-            draft.dry_run = draft.dry_run or SkipReason.CATCHUP

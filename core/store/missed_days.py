@@ -11,6 +11,8 @@ from datetime import date
 from sqlalchemy import Connection, select
 
 from dawnline.core.common.time_zones import day_of
+from dawnline.core.model.definitions import Catchup
+from dawnline.core.model.instance import Instance
 from dawnline.core.model.instance_keys import is_scheduled_key, split_key
 from dawnline.core.model.states import State
 from dawnline.core.scheduling.horizon import DAY, days_between, horizon
@@ -59,6 +61,18 @@ class MissedDays:
             return False
         number, scheduled = split_key(key)
         return self.includes(number, day_of(scheduled, self.catalog.entries[number].timezone))
+
+    def will_skip(self, instance: Instance) -> bool:
+        """Return whether `catchup` skips an instance that is stored only now, after the downtime.
+
+        The one instance that `catchup: latest` runs was stored when the downtime ended.
+        """
+        number = instance.node_number
+        return (
+            self.catalog.nodes[number].catchup is not Catchup.ALL
+            and instance.scheduled <= self.last_scheduled_at
+            and self.includes(number, instance.day)
+        )
 
     def unstored(
         self, connection: Connection, numbers: Collection[int], days: Iterable[date]

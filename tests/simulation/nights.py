@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 from dawnline.core.common.clock import ManualClock
 from dawnline.core.common.time_zones import day_of
-from dawnline.core.engine import background_jobs, retention
+from dawnline.core.engine import background_jobs, missed_day_tracker, missed_days, retention
 from dawnline.core.engine.engine import Engine
 from dawnline.core.engine.host import take_lease
 from dawnline.core.model.pauses import PauseScope, PauseTarget
@@ -60,6 +60,9 @@ def simulate(root, seed):
     with Workspace.open(root, clock=clock) as workspace, ExitStack() as ending:
         ending.enter_context(patch.object(background_jobs, "SLICE", 4 if seed % 2 else background_jobs.SLICE))
         ending.enter_context(patch.object(retention, "HISTORY_LENGTH", 1))
+        if seed % 8 == 2:  # Every downtime counts as long, so its days are stored little by little.
+            ending.enter_context(patch.object(missed_days, "SHORT_DOWNTIME_INSTANCES", 0))
+            ending.enter_context(patch.object(missed_day_tracker, "MOST_LOADED", 4))
         nights = _Nights(chance, graph, workspace, seed)
         ending.callback(nights.stop_engine)
         moves = {nights.pass_time: 6, nights.end_some: 8, nights.operate: 6, nights.ask_to_run: 2}

@@ -1,6 +1,6 @@
 """Defines the data that a forecast starts from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from typing import NamedTuple
@@ -66,6 +66,10 @@ class ForecastInput:
         earlier = self.earlier_parents.get(key)
         return parents + earlier if earlier else parents
 
+    def missing_parents(self) -> set[int]:
+        links = (*self.parents.values(), *self.earlier_parents.values())
+        return {parent for parents in links for parent in parents} - self.instances.keys()
+
     def instance_or_missing(self, key: int) -> Instance:
         """Return the instance or item. For a missing one, return a new one, as if it was just asked for."""
         if (instance := self.instances.get(key)) is None:
@@ -95,9 +99,16 @@ class ForecastInput:
         return [each for each in self.instances.values() if each.day == day and is_scheduled_key(each.key)]
 
     def add_plan(
-        self, plan: list[PlannedInstance], numbers: Mapping[str, int], paused: set[int]
+        self,
+        plan: list[PlannedInstance],
+        numbers: Mapping[str, int],
+        paused: set[int],
+        will_be_stored: Callable[[int], bool] = lambda key: False,
     ) -> list[int]:
-        """Add the planned instances that are not stored, as waiting ones. Return their keys."""
+        """Add the planned instances that are not stored, as waiting ones. Return their keys.
+
+        An edge to a parent that `will_be_stored` is never optional.
+        """
         added = {}
         for planned in plan:
             number = numbers[planned.node]
@@ -111,7 +122,8 @@ class ForecastInput:
         for key, planned in added.items():
             for node, scheduled, kind in planned.parents:
                 parent = instance_key(numbers[node], scheduled)
-                self.link(key, parent, earlier=kind is EdgeKind.PREVIOUS, optional=kind.is_optional)
+                optional = kind.is_optional and not will_be_stored(parent)
+                self.link(key, parent, earlier=kind is EdgeKind.PREVIOUS, optional=optional)
         return list(added)
 
     def succeed_without_work(self, keys: list[int]) -> None:

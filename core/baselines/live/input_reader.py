@@ -10,12 +10,13 @@ from dawnline.core.baselines.forecast.forecast_input import ForecastInput
 from dawnline.core.baselines.forecast.past_states import rewind
 from dawnline.core.baselines.live.check_waits import read_check_waits
 from dawnline.core.baselines.live.flow_reader import FlowReader
+from dawnline.core.baselines.live.missed_parents import MissedParents
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.model.backfill_limits import BackfillLimit
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.instance_keys import instance_key, is_scheduled_key
 from dawnline.core.model.polls import is_polling
-from dawnline.core.model.states import PENDING, AttemptCause, State
+from dawnline.core.model.states import PENDING, AttemptCause, SkipReason, State
 from dawnline.core.scheduling.horizon import DAY, days_between
 from dawnline.core.scheduling.pauses import PauseSchedule
 from dawnline.core.scheduling.planned_instances import EdgeKind
@@ -25,12 +26,14 @@ from dawnline.core.store import (
     backfills,
     edges,
     instances,
+    lease,
     past_operations,
     pauses,
     polls,
     retention,
 )
 from dawnline.core.store.catalog import Catalog
+from dawnline.core.store.missed_days import MissedDays
 
 
 class ForecastInputReader:
@@ -39,6 +42,7 @@ class ForecastInputReader:
     def __init__(self, connection: Connection, catalog: Catalog, now: float, at: float | None = None) -> None:
         self._connection = connection
         self._catalog = catalog
+        self._now = now
         self.forecast_input = ForecastInput(now if at is None else at, catalog.nodes, catalog.settings.pools)
         # A forecast does not give a backfill's days their turns, so it holds none of them back.
         self.forecast_input.backfill_limits = {
@@ -76,6 +80,7 @@ class ForecastInputReader:
             # A virtual instance has no attempts, so its finish before a rerun is computed from its parents.
             self.forecast_input.succeed_without_work(self._rerun_keys)
         else:
+            self._add_missed_parents()
             self._add_polls()
         self.forecast_input.check_waits = read_check_waits(self._connection, self.forecast_input)
 
@@ -116,6 +121,23 @@ class ForecastInputReader:
                 if kind == order:
                     forecast_input.order_parents.setdefault(child, set()).add(parent)
             level = next_level
+
+    def _add_missed_parents(self) -> None:
+        """Add the ancestors on the days of a long downtime, as the engine will store them."""
+        forecast_input = self.forecast_input
+        catalog = self._catalog
+        missed = MissedDays.of(catalog, lease.read(self._connection), self._now)
+        if missed is None:
+            return
+        missed_parents = MissedParents(self._connection, missed)
+        paused = {number for number in catalog.numbers.values() if catalog.entries[number].paused}
+        while plan := missed_parents.plan(forecast_input.missing_parents()):
+            parents = missed_parents.parents_of(plan) - forecast_input.instances.keys()
+            self.add(instances.by_keys(self._connection, parents).values())
+            for key in forecast_input.add_plan(plan, catalog.numbers, paused, missed.includes_key):
+                instance = forecast_input.instances[key]
+                if missed.will_skip(instance):
+                    instance.dry_run = instance.dry_run or SkipReason.CATCHUP
 
     def _add_polls(self) -> None:
         forecast_input = self.forecast_input

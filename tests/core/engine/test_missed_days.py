@@ -132,3 +132,24 @@ def test_retention_does_not_make_a_missed_day_run_again(night):
     n.go_to(at(BACK) + 10 * 86400)
     work_off(n)
     assert n[f"quick@{DAYS[5]}"].finished == finished
+
+
+@pytest.mark.parametrize("catchup", ["all", "latest"])
+def test_the_forecast_is_that_of_storing_all_days_at_once(night, monkeypatch, catchup):
+    nodes = f"""
+    load: {{shell: x, schedule: daily 06:00, previous: [self], expected: 1m}}
+    report: {{shell: x, schedule: daily 06:00, previous: [self], after: [load], catchup: {catchup},
+      expected: 2m}}
+    """
+    settings = "baselines: {morning: {nodes: [report], committed: '09:00'}}"
+
+    def forecast():
+        n = after_downtime(night, nodes, settings).start_engine()
+        view = n.workspace.baselines.board(DAYS[-1]).rows[0].baseline_view
+        return f"load@{DAYS[6]}T06:00" in stored(n), view.status, view.estimate
+
+    is_stored, *little_by_little = forecast()
+    monkeypatch.setattr(missed_days, "SHORT_DOWNTIME_INSTANCES", 10_000)
+    assert not is_stored
+    assert forecast() == (True, *little_by_little)
+    assert little_by_little[0] == "safe"
