@@ -18,6 +18,7 @@ _SERVER_FIXTURES = {
     "oss_hdfs",
     "redis",
     "cluster",
+    "trino_server",
 }
 _SERVER_WORDS = {"postgres", "mysql", "mariadb", "ftp", "ftps", "sftp", "s3", "oss", "hdfs"}
 

@@ -26,6 +26,7 @@ BENCHMARKS = (
     "compare",
     "compare_memory",
     "wide_files",
+    "warehouses",
     "workers",
 )
 

@@ -1,6 +1,7 @@
 """A real Trino server with the catalogs `memory` and `tpch`, started once in a test process."""
 
 import hashlib
+import os
 import signal
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from pathlib import Path
 from shutil import copytree
 
 import pytest
+import requests
 
 from tests.commands import wait_until
 from tests.servers.certificates import make_certificates
@@ -35,11 +37,17 @@ class TrinoServer:
         return self.settings | {"port": str(self.tls_port), "password": PASSWORD, "ca_file": str(self.ca)}
 
     def connect(self):
-        return closing(driver("trino.dbapi").connect(HOST, self.port, "admin", catalog="memory", timezone="UTC"))
+        return closing(
+            driver("trino.dbapi").connect(HOST, self.port, "admin", catalog="memory", timezone="UTC")
+        )
 
     def run(self, sql):
         with self.connect() as connection:
             return connection.cursor().execute(sql).fetchall()
+
+    def query_info(self, query_id):
+        url = f"http://{HOST}:{self.port}/v1/query/{query_id}"
+        return requests.get(url, headers={"X-Trino-User": "admin"}, timeout=60).json()
 
     def new_schema(self):
         name = f"test{next(_NUMBERS)}"
@@ -81,7 +89,9 @@ def _configure(folder, port, tls_port):
     _write_properties(folder / "etc/config.properties", server)
     memory = {"connector.name": "memory", "memory.max-data-per-node": "512MB"}
     _write_properties(folder / "etc/catalog/memory.properties", memory)
-    _write_properties(folder / "etc/catalog/tpch.properties", {"connector.name": "tpch"})
+    _write_properties(
+        folder / "etc/catalog/tpch.properties", {"connector.name": "tpch", "tpch.splits-per-node": 1}
+    )
     login = {"password-authenticator.name": "file", "file.password-file": "passwords"}
     _write_properties(folder / "etc/password-authenticator.properties", login)
     salt = b"salt"
@@ -105,8 +115,10 @@ def running_trino(java_options=("-Xmx1g", "-XX:TieredStopAtLevel=1")):
     with server_folder() as folder:
         copytree(_JARS, folder, dirs_exist_ok=True)  # The server's user may not be let into the checkout.
         certificates = make_certificates(folder)
-        (folder / "keystore.pem").write_text(certificates.key.read_text() + certificates.certificate.read_text())
-        (folder / "hosts").write_text(f"{HOST} localhost\n")
+        (folder / "keystore.pem").write_text(
+            certificates.key.read_text() + certificates.certificate.read_text()
+        )
+        (folder / "hosts").write_text(f"{HOST} localhost {os.uname().nodename}\n")
         tls_ports = []
 
         def command(port):
@@ -118,7 +130,7 @@ def running_trino(java_options=("-Xmx1g", "-XX:TieredStopAtLevel=1")):
                 *("-XX:+UseSerialGC", "-XX:-UsePerfData", "-Djdk.attach.allowAttachSelf=true"),
                 f"-Djava.io.tmpdir={folder}",
                 f"-Djdk.net.hosts.file={folder}/hosts",  # so that it asks no name server
-                "-Dconfig=etc/config.properties",
+                *("-Dconfig=etc/config.properties", "-Dfile.encoding=UTF-8"),
                 *("-cp", "lib/*", "io.trino.server.TrinoServer"),
             ]
 

@@ -27,6 +27,13 @@ class ResultTableSql:
             f"delete from {self.table} where instance = {self.instance}",
         ]
 
+    def conditional_delete(self) -> tuple[str, str] | None:
+        """Return a query, and a statement that runs after `before` only if the query gives a row.
+
+        This lets a first attempt store its rows in a table that does not allow DELETE.
+        """
+        return None
+
     def insert(self, rows: list[str]) -> str:
         """Return one INSERT. Each row is the literals for RESULT_COLUMNS, with commas between them."""
         values = ", ".join(f"({self.instance}, {row})" for row in rows)

@@ -11,6 +11,7 @@ from dawnline.core.interfaces.session import (
     NoAnswerError,
     RecoverableSession,
     Session,
+    StatementResult,
 )
 from dawnline.core.sql.parameters import string_literal
 from dawnline.core.sql.table_names import name_parts
@@ -46,9 +47,7 @@ class ResultTableWriter:
             try:
                 for statement in self._statements(differences):
                     progress.raise_if_stopped()
-                    self._record_handle()
-                    result = self._session.run(statement, keep=0, notify=lambda notice: self._record_handle())
-                    progress.add_rows("stored", result.changed or 0)
+                    progress.add_rows("stored", self._run(statement).changed or 0)
             except NoAnswerError:
                 is_unanswered = True
                 raise
@@ -62,6 +61,11 @@ class ResultTableWriter:
     def interrupt(self) -> None:
         if self._session:
             self._session.interrupt()
+
+    def _run(self, statement: str) -> StatementResult:
+        assert self._session
+        self._record_handle()
+        return self._session.run(statement, keep=1, notify=lambda notice: self._record_handle())
 
     def _record_handle(self) -> None:
         if isinstance(self._session, RecoverableSession):
@@ -77,6 +81,10 @@ class ResultTableWriter:
 
     def _statements(self, differences: Differences) -> Iterator[str]:
         yield from self._sql.before()
+        if conditional := self._sql.conditional_delete():
+            query, delete = conditional
+            if self._run(query).rows:
+                yield delete
         rows: list[str] = []
         length = 0
         for row in differences.all_rows():
