@@ -46,13 +46,21 @@ class TrinoServer:
             return connection.cursor().execute(sql).fetchall()
 
     def query_info(self, query_id):
-        url = f"http://{HOST}:{self.port}/v1/query/{query_id}"
-        return requests.get(url, headers={"X-Trino-User": "admin"}, timeout=60).json()
+        return self._ask_about("GET", query_id).json()
 
     def new_schema(self):
         name = f"test{next(_NUMBERS)}"
         self.run(f"create schema {name}")
         return name
+
+    def cancel_all(self):
+        running = """select query_id from system.runtime.queries where "end" is null and "user" <> 'admin'"""
+        for (query_id,) in self.run(running):
+            self._ask_about("DELETE", query_id)
+
+    def _ask_about(self, method, query_id):
+        url = f"http://{HOST}:{self.port}/v1/query/{query_id}"
+        return requests.request(method, url, headers={"X-Trino-User": "admin"}, timeout=60)
 
     def running_sources(self, word):
         """Return the source of each query that has not ended, and has this word in its text."""

@@ -56,6 +56,7 @@ class TableProbeSql:
     dialect: SqlDialect
     version: str  # This query gives the database's name and version.
     checksum: Callable[[list[str]], str]  # Given the quoted columns, it returns SQL for a row's checksum.
+    total: str = "sum({})"  # This aggregate combines the checksums of the rows.
     columns: str = ""  # This query gives the name and the type of each column. A warehouse needs none.
     # This query gives the schema and the name of each table whose name matches when case is ignored.
     # Only a database with case-sensitive names needs it.
@@ -193,8 +194,8 @@ def _probe_rows(
         return ProbeResult(False, "no rows")
     if not target.watch:
         return ProbeResult(True, "has rows")
-    checksum = sql.checksum([quote_name(column) for column in types])
-    count_value, checksum_sum = session.run(f"select count(*), sum({checksum}) {from_where}", keep=1).rows[0]
+    total = sql.total.format(sql.checksum([quote_name(column) for column in types]))
+    count_value, checksum_sum = session.run(f"select count(*), {total} {from_where}", keep=1).rows[0]
     row_count = int(str(count_value))
     return ProbeResult(row_count > 0, count(row_count, "row"), f"{row_count}:{checksum_sum}")
 

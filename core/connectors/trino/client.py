@@ -2,6 +2,7 @@
 
 import getpass
 import string
+import warnings
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -53,6 +54,8 @@ def open_http(settings: TrinoSettings, root: Path) -> requests.Session:
         raise DatabaseError("Trino takes a login only over TLS, so the login was not sent: set tls: true")
     http = _TrinoHttpSession()
     http.verify = settings.ca_path(root) or settings.verify
+    if not settings.verify:  # `validate` has warned, so each request need not.
+        warnings.filterwarnings("ignore", message="Unverified HTTPS request")
     if settings.client_certificate and settings.client_private_key:
         http.cert = (
             existing_file("client_certificate", settings.client_certificate, root),

@@ -45,6 +45,7 @@ class TrinoConnector(WarehouseConnector[TrinoSettings]):
     session_path = f"{__package__}.session:connect"
     dialect_path = f"{__package__}.dialect:DIALECT"
     compare_side_path = f"{__package__}.compare_side:TrinoSide"
+    is_fork_safe = True
 
     def database_name(self, stored: Mapping[str, str]) -> str | None:
         return stored.get("catalog") or stored.get("database")

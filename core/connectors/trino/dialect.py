@@ -34,7 +34,7 @@ def _is_complete(text: str) -> bool:
 
 DIALECT = SqlDialect(
     name="trino",
-    # Trino refuses a name in backticks with a clear error. Lineage still reads it, as in Athena's DDL.
+    # Trino reads a name in backticks as one token, and then refuses it with a clear error.
     quotes=(_UNICODE_STRING, STANDARD_STRING, STANDARD_NAME, BACKTICK_NAME),
     name_quote='"',
     lineage=replace(DEFAULT_RULES, grammar="trino"),

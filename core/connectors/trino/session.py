@@ -5,13 +5,15 @@ So the id is stored before the query can run, and a statement whose id never arr
 """
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import requests
 from trino import exceptions
-from trino.client import TrinoStatus
+from trino.client import TrinoRequest, TrinoStatus
 
 from dawnline.core.connectors.shared.database_servers import CANCEL_SECONDS
 from dawnline.core.connectors.shared.warehouses.session import (
@@ -34,6 +36,11 @@ _POLL_TRIES = 8  # Asking for the same page again is safe. The pauses add up to 
 _CHECK_POLL_TRIES = 2
 _GONE = 410  # The server does not know the query.
 _MAX_SHOWN_BODY = 200
+_DECODERS: dict[str, Callable[[str], object]] = {
+    "double": float,
+    "real": float,
+    "varbinary": base64.b64decode,
+}
 
 
 class TrinoSession(WarehouseSession):
@@ -59,6 +66,14 @@ class TrinoSession(WarehouseSession):
         self.run(f"select * from (\n{sql}\n) limit 0", keep=0)
         return self._column_types
 
+    def describe_table(self, parts: tuple[str, ...]) -> tuple[tuple[str, ...], ColumnTypes]:
+        try:
+            return super().describe_table(parts)
+        except MissingTableError as error:
+            if "Schema '" in str(error):
+                raise MissingTableError(f"the table {'.'.join(parts)} does not exist: {error}") from error
+            raise
+
     def roll_back(self) -> bool:
         if self._state.transaction_id == NO_TRANSACTION:
             return False
@@ -76,6 +91,7 @@ class TrinoSession(WarehouseSession):
             if isinstance(error, exceptions.TrinoQueryError):
                 raise
             raise DatabaseError(self._cause_of(error)) from error
+        request.query.details = urlsplit(status.next_uri or "").path
         self._report_id(request, status.id)
         self._client.max_attempts = self._poll_tries
         output = QueryOutput()
@@ -116,24 +132,31 @@ class TrinoSession(WarehouseSession):
         return status
 
     def _cancel(self, query: ServerQuery) -> None:
-        if query.server_id:
-            self._ask_about(query, "DELETE")
+        """Cancel it by its first page too, which also reaches a query that the server is still parsing."""
+        if not query.server_id:
+            return
+        with self._second_client() as client:
+            if query.details:
+                client.delete(client.get_url(query.details))
+            response = client.delete(client.get_url(f"/v1/query/{query.server_id}"))
+        if response.status_code != _GONE:
+            _raise_for_status(response)
 
     def _is_running(self, query: ServerQuery) -> bool:
         if not query.server_id:
             return False
-        response = self._ask_about(query, "GET")
-        return response.status_code != _GONE and response.json()["state"] not in ("FINISHED", "FAILED")
+        with self._second_client() as client:
+            response = client.get(client.get_url(f"/v1/query/{query.server_id}"))
+        if response.status_code == _GONE:
+            return False
+        _raise_for_status(response)
+        return response.json()["state"] not in ("FINISHED", "FAILED")
 
-    def _ask_about(self, query: ServerQuery, method: str) -> requests.Response:
-        """Send a request about a query. It has its own connection, because another thread may send it."""
+    @contextmanager
+    def _second_client(self) -> Iterator[TrinoRequest]:
+        """Open a connection that another thread may use."""
         with open_http(self._settings, self._root) as http:
-            client = new_request(self._settings, self._state, http, CANCEL_SECONDS)
-            url = client.get_url(f"/v1/query/{query.server_id}")
-            response = client.delete(url) if method == "DELETE" else client.get(url)
-        if response.status_code != _GONE:
-            _raise_for_status(response)
-        return response
+            yield new_request(self._settings, self._state, http, CANCEL_SECONDS)
 
     def _translate_error(self, error: Exception) -> DatabaseError:
         if not isinstance(error, exceptions.TrinoQueryError):
@@ -141,14 +164,6 @@ class TrinoSession(WarehouseSession):
         is_missing = error.error_name in ("TABLE_NOT_FOUND", "SCHEMA_NOT_FOUND")
         line = error.error_location[0] if error.error_location else None
         return (MissingTableError if is_missing else DatabaseError)(error.message, line)
-
-    def describe_table(self, parts: tuple[str, ...]) -> tuple[tuple[str, ...], ColumnTypes]:
-        try:
-            return super().describe_table(parts)
-        except MissingTableError as error:
-            if "Schema '" in str(error):
-                raise MissingTableError(f"the table {'.'.join(parts)} does not exist: {error}") from error
-            raise
 
     def _cause_of(self, error: Exception) -> str:
         address = self._client.get_url("")
@@ -179,11 +194,10 @@ def _raise_for_status(response: requests.Response) -> None:
 def _decoded(rows: Any, types: ColumnTypes) -> Any:
     """Convert the values that JSON cannot hold. Times and decimals stay text, which keeps every digit."""
     for position, (_, declared) in enumerate(types):
-        decode = {"double": float, "real": float, "varbinary": base64.b64decode}.get(declared)
-        if decode:
+        if decode := _DECODERS.get(declared):
             for row in rows:
                 if isinstance(row[position], str):
-                    row[position] = decode(row[position])  # type: ignore[operator]
+                    row[position] = decode(row[position])
     return rows
 
 

@@ -91,6 +91,8 @@ def cancel_queries(record: ServerWorkRecord, details: dict[str, Any]) -> None:
     elif recorded["unconfirmed"]:
         end = WorkEnd(reason=record.reason(), may_still_run=True)
     else:
-        end = WorkEnd(reason="its queries were cancelled, or had already ended")
+        names = ", ".join(dict.fromkeys(details[role]["name"] for role in recorded["handles"]))
+        place = f" on {names}" if names else ""
+        end = WorkEnd(reason=f"its query was cancelled{place}, or had already ended")
     print(f"dawnline: {end.reason}")
     record.finish(end)

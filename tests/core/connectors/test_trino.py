@@ -3,6 +3,7 @@
 import json
 import threading
 from contextlib import closing
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
@@ -14,6 +15,9 @@ from dawnline.core.connectors.shared.warehouses.session import SessionOptions
 from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.prober import ProbeError, ProbeTarget
 from dawnline.core.interfaces.session import DatabaseError, NoAnswerError
+from dawnline.core.sql.dialects import ANY, DEFAULT_RULES, find_dialect
+from dawnline.core.sql.lineage.namespace import Namespace
+from dawnline.core.sql.lineage.script import read_lineage
 from dawnline.core.sql.splitting import split
 from dawnline.core.workspace.file_jobs import job_to_test
 from tests.commands import PAST, wait_until
@@ -60,7 +64,8 @@ class TrinoSchema:
 @pytest.fixture
 def lake(trino_server, tmp_path, request, monkeypatch):
     monkeypatch.setenv("no_proxy", HOST)
-    return TrinoSchema(trino_server, tmp_path, request)
+    yield TrinoSchema(trino_server, tmp_path, request)
+    trino_server.cancel_all()  # A failed test must not leave an endless query.
 
 
 LAYERS = """
@@ -90,7 +95,7 @@ def test_a_layered_warehouse_waits_for_its_partition_and_runs_in_the_order_of_it
     lake.rows("create table landing (region bigint, amount decimal(10,2), dt varchar)")
     lake.rows("insert into landing values (0, 99, '20250308')")
     dawnline = shell(LAYERS, f"connections: {json.dumps(lake.compare.connections)}")
-    assert dawnline("deploy").code == 0
+    assert dawnline("deploy", "--yes").code == 0
     run = dawnline.start("run", "--day", PAST)
     probes = """select count(*) from system.runtime.queries
         where state = 'FINISHED' and query like '%"landing" where%20250309%' and "user" <> 'admin'"""
@@ -102,7 +107,7 @@ def test_a_layered_warehouse_waits_for_its_partition_and_runs_in_the_order_of_it
     ((query_id,),) = lake.server.run(
         "select max(query_id) from system.runtime.queries where source like 'dawnline totals%'"
     )
-    assert f"Trino query {query_id}" in dawnline("logs", "totals", "--day", PAST).out
+    assert f"Trino query {query_id}" in dawnline("logs", f"totals@{PAST}").out
 
 
 def test_a_partition_may_be_a_day_or_a_time_and_a_watch_sees_any_change(lake):
@@ -150,13 +155,13 @@ def test_a_certificate_is_verified_and_a_login_needs_tls(lake, monkeypatch):
             return prober.test()
 
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(lake.server.ca.with_name("other.pem")))
-    assert test(secure) == "Trino 434"
+    assert test(secure).startswith("Trino 434")
     untrusted = {key: value for key, value in secure.items() if key != "ca_file"}
     with pytest.raises(ProbeError, match="certificate verify failed"):
         test(untrusted)
     with pytest.raises(ProbeError, match="the login was not sent"):
         test(untrusted | {"tls": "false"})
-    assert test(untrusted | {"verify": "false"}) == "Trino 434"
+    assert test(untrusted | {"verify": "false"}).startswith("Trino 434")
 
 
 def test_a_lost_answer_is_not_an_end_and_the_handle_cancels_the_query(lake):
@@ -284,3 +289,39 @@ def test_a_function_is_one_statement():
         "create function f(x int) returns int begin case x when 1 then return 1; end case; return 2; end"
     )
     assert [each.text for each in split(f"{function}; select 1", TRINO.dialect)] == [function, "select 1"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "mistake"),
+    [
+        ("catalog: a, database: b", "mean the same"),
+        ("tls: true, http_scheme: http", "mean the same"),
+        ("password: x", "needs a 'user'"),
+        ("user: a, password: x, jwt_token: y", "two ways to log in"),
+        ("client_certificate: me.pem", "go together"),
+        ("tls: false, ca_file: ca.pem", "has no effect"),
+    ],
+)
+def test_keys_that_contradict_each_other_are_refused(shell, keys, mistake):
+    reply = shell("a: {shell: 'true'}", f"connections: {{lake: {{type: trino, host: {HOST}, {keys}}}}}")(
+        "validate"
+    )
+    assert (reply.code != 0, mistake in reply.out + reply.err) == (True, True), reply
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'insert into iceberg.dw.a select * from "b$partitions" join c for version as of 3 on true',
+        "use dw; create or replace table a with (format = 'ORC') as select * from b, unnest(x) t (y)",
+        "merge into a using (select U&'\\0041;' x from b) s on true when matched then delete",
+        "alter table a execute optimize; refresh materialized view b",
+        "insert into a select 'x\\' from b -- from c",
+    ],
+)
+def test_lineage_is_the_same_as_with_the_rules_for_any_dialect_that_sqlglot_knows(script):
+    general = replace(ANY, name="trino", lineage=replace(DEFAULT_RULES, grammar="trino"))
+    assert find_dialect("trino") is TRINO.dialect
+    found = read_lineage(script, TRINO.dialect, Namespace(), {})
+    assert found == read_lineage(script, general, Namespace(), {})
+    assert found.inputs or found.outputs

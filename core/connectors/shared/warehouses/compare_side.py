@@ -1,7 +1,7 @@
 """Defines the base class of the comparison sides on a warehouse."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import pyarrow
@@ -70,6 +70,7 @@ class WarehouseSide(ServerSide):
         assert isinstance(connector, WarehouseConnector)
         settings = connector.parse_settings(self.origin.settings)
         self._session = connector.open_warehouse(settings, self.origin.root, SessionOptions(read_only=True))
+        self._record_next_query()
         if self.origin.table:
             parts, types = self.session.describe_table(name_parts(self.origin.table))
             self.table = self.dialect.quote_name(*parts)
@@ -79,8 +80,8 @@ class WarehouseSide(ServerSide):
         return self.rule_for(declared).column(name, declared)
 
     def query(self, sql: str) -> Sequence[Sequence[object]]:
-        with self._recorded():
-            return self.session.run(sql, _FEW_ROWS, self._on_notice).rows
+        self._record_next_query()
+        return self.session.run(sql, _FEW_ROWS, self._on_notice).rows
 
     def load(self, columns: Sequence[TableColumn]) -> str:
         """Run one query, whatever the shard key is. A warehouse may bill each query for the whole table."""
@@ -93,7 +94,8 @@ class WarehouseSide(ServerSide):
         read_sql = [rule.read_sql(f"c{n}") for n, rule in enumerate(rules)]
         table = self.scratch.new_table([column for _, column in values])
         sql = f"select {', '.join(cells)} {clause}"
-        with self._recorded(), self.session.stream(sql, None, self._on_notice) as output:
+        self._record_next_query()
+        with self.session.stream(sql, None, self._on_notice) as output:
             self.scratch.add_arrow(table, self._arrow_tables(output.batches), self.role, read_sql)
         return table
 
@@ -127,6 +129,7 @@ class WarehouseSide(ServerSide):
     def query_value(self, sql: str) -> QueryAnswer:
         query = reading_query(self.one_query(sql), self.dialect, self.write_words, "a metric")
         query = self.with_strict_names(query)
+        self._record_next_query()
         types = self.session.describe_query(query)
         check_one_value(columns=len(types), rows=1)
         name, declared = types[0]
@@ -181,12 +184,10 @@ class WarehouseSide(ServerSide):
             self._sum_fits[column] = (size or 0) < 0.99 * 10 ** (self.sum_digits - places)
         return self._sum_fits[column]
 
-    @contextmanager
-    def _recorded(self) -> Iterator[None]:
+    def _record_next_query(self) -> None:
         """Store the handle of the next query, so that it can be cancelled even if this process dies."""
         self.scratch.progress.raise_if_stopped()
         self.record_query(self.session.handle)
-        yield
 
     def _on_notice(self, notice: str) -> None:
         self.record_query(self.session.handle)

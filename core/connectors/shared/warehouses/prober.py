@@ -25,6 +25,7 @@ class WarehouseProber(TableProber):
     def close(self) -> None:
         if session := self._session:
             self._session = None
+            session.cancel_unconfirmed()
             with suppress(DatabaseError):
                 session.close()
 

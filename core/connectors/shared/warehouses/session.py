@@ -146,7 +146,9 @@ class WarehouseSession(ABC):
         self._is_unconfirmed = True
         try:
             with self._as_database_errors():
-                yield self._execute(StatementRequest(statement, self._query, keep, notify))
+                output = self._execute(StatementRequest(statement, self._query, keep, notify))
+            output.batches = self._with_database_errors(output.batches)
+            yield output
             if self._interrupted.is_set():  # After a cancel, a driver may end the rows early with no error.
                 raise DatabaseError("the statement was cancelled, or had just ended")
         except BaseException as error:
@@ -179,6 +181,12 @@ class WarehouseSession(ABC):
         if self._is_unconfirmed:
             self._stop(self._query)
             self._prepare_next_query()
+
+    def cancel_unconfirmed(self) -> None:
+        """Try once to cancel the last statement, unless its end is known. This neither waits nor raises."""
+        if self._is_unconfirmed:
+            with suppress(DatabaseError), self._as_database_errors():
+                self._cancel(self._query)
 
     def cancel_handle(self, handle: str) -> None:
         """Cancel the statement of another process's session, and wait until the server shows its end."""
@@ -227,6 +235,10 @@ class WarehouseSession(ABC):
                 cancel_and_ask()
             time.sleep(_ARRIVAL_SECONDS)
         wait_for_end_of_session(cancel_and_ask, "query")
+
+    def _with_database_errors(self, batches: Iterable[Any]) -> Iterator[Any]:
+        with self._as_database_errors():
+            yield from batches
 
     @contextmanager
     def _as_database_errors(self) -> Iterator[None]:
