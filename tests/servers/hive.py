@@ -92,7 +92,7 @@ def running_spark(hive_settings=None, memory="700m"):
         (folder / "hosts").write_text(f"{HOST} localhost {os.uname().nodename}\n")
         java_options = [
             *("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"),
-            "-XX:-BytecodeVerificationRemote",  # This and the line above save processor time.
+            *("-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"),  # It starts sooner.
             f"-Djava.io.tmpdir={folder}",
             f"-Djdk.net.hosts.file={folder}/hosts",  # With this file, Java asks no name server.
             f"-Dlog4j2.configurationFile={folder}/log4j2.properties",
