@@ -29,7 +29,11 @@ class DayPlanner:
         self._rescheduled = rescheduled
         self._catalog = transaction.catalog
         self._instants: dict[date, dict[int, list[int]]] = {}
-        self._planner = Planner(self._catalog.project, self._kept_instants)
+
+    @property
+    def _planner(self) -> Planner:
+        # It is not kept, because that would be a cycle, which holds the transaction until a collection.
+        return Planner(self._catalog.project, self._kept_instants)
 
     def stored_instants(self, day: date) -> dict[int, list[int]]:
         """Return the instants that are stored for the day, by node number.
