@@ -18,6 +18,7 @@ pytest_plugins = [
     "tests.servers.smtp",
     "tests.servers.ssh",
     "tests.servers.trino",
+    "tests.servers.snowflake",
     "tests.servers.webhook",
 ]
 

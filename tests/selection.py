@@ -17,6 +17,7 @@ _SERVER_FIXTURES = {
     "spark_server",
     "oss_hdfs",
     "redis",
+    "snowflake_server",
     "cluster",
     "trino_server",
 }

@@ -220,6 +220,7 @@ CONNECTORS: Registry[Connector[Any]] = Registry(
         "maxcompute": "dawnline.core.connectors.maxcompute.connector:CONNECTOR",
         "hive": "dawnline.core.connectors.hive.connector:CONNECTOR",
         "trino": "dawnline.core.connectors.trino.connector:CONNECTOR",
+        "snowflake": "dawnline.core.connectors.snowflake.connector:CONNECTOR",
         "paimon": "dawnline.core.connectors.paimon.connector:CONNECTOR",
         "ftp": "dawnline.core.connectors.ftp.connector:CONNECTOR",
         "sftp": "dawnline.core.connectors.sftp.connector:CONNECTOR",

@@ -70,6 +70,7 @@ class SqlDialect:
     name_quote: str  # Dawnline writes this character around a name.
     lineage: LineageRules
     has_dollar_quotes: bool = False  # $$text$$ and $tag$text$tag$
+    has_upper_case_names: bool = False  # `orders` without quotes means "ORDERS", and never "orders".
     may_read_names_as_strings: bool = False  # "amount" can be a string, but `amount` is always a name.
     line_comment: str = "--"  # a regular expression for the start of one
     has_nested_comments: bool = False

@@ -66,7 +66,6 @@ _RULES_BY_NAME = {
     "databricks": replace(DEFAULT_RULES, grammar=f"{_GRAMMARS}.hive:DatabricksGrammar"),
     "bigquery": replace(DEFAULT_RULES, reads_quoted_files=False),
     "oracle": replace(DEFAULT_RULES, has_dual=True, recurses_without_keyword=True),
-    "snowflake": replace(DEFAULT_RULES, has_dual=True, recurses_without_keyword=True),
     "tsql": replace(
         DEFAULT_RULES,
         grammar=f"{_GRAMMARS}.tsql:TsqlGrammar",

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from dawnline.core.common.names import unknown_name_message
 from dawnline.core.interfaces.prober import ProbeError
+from dawnline.core.interfaces.sql_dialect import SqlDialect
 
 # This matches one part of a name, and the dot after it.
 _PART = re.compile(
@@ -14,14 +15,20 @@ _PART = re.compile(
     r'|([^."`\[]*[^."`\[\s]))'  # a
     r"\s*(\.|\Z)"
 )
+_PLAIN_WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
 
 
-def name_parts(written: str) -> tuple[str, ...]:
-    """Split a name into its parts: `sales."Big.Orders"` gives `sales` and `Big.Orders`."""
+def name_parts(written: str, dialect: SqlDialect | None = None) -> tuple[str, ...]:
+    """Split a name into its parts: `sales."Big.Orders"` gives `sales` and `Big.Orders`.
+
+    In a dialect that `has_upper_case_names`, it gives `SALES` and `Big.Orders`.
+    """
     parts: list[str] = []
     position = 0
     while found := _PART.match(written, position):
         double, backtick, bracket, bare, dot = found.groups("")
+        if dialect and dialect.has_upper_case_names and _PLAIN_WORD.fullmatch(bare):
+            bare = bare.upper()
         parts.append(double.replace('""', '"') or backtick.replace("``", "`") or bracket or bare)
         if not dot:
             return tuple(parts)

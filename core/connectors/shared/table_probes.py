@@ -89,7 +89,7 @@ class TableProber(ABC):
         return single_query(split(sql, self._sql.dialect))
 
     def _probe_table(self, session: Session, target: ProbeTarget) -> ProbeResult:
-        described = self._describe(session, name_parts(target.table or ""))
+        described = self._describe(session, name_parts(target.table or "", self._sql.dialect))
         if described is None:
             return result_for_missing_table(target)
         table, columns = described

@@ -94,7 +94,7 @@ def _is_string(quote: Quote, dialect: SqlDialect) -> bool:
 def _patterns_of(dialect: SqlDialect) -> _RowPatterns:
     if dialect.quotes != ANY.quotes:
         return _RowPatterns(dialect)
-    # A dialect without a connector, such as Snowflake, states no quotes of its own. Its grammar knows them.
+    # A dialect without a connector, such as Oracle, states no quotes of its own. Its grammar knows them.
     tokenizer = load_grammar(dialect.lineage.grammar).tokenizer_class
     escape = Escape.DOUBLED
     if "\\" in tokenizer.STRING_ESCAPES:

@@ -36,7 +36,7 @@ class ResultTableWriter:
         self._session: Session | None = None
         default_name = "data_comparison_" + re.sub(r"\W", "_", work.node).lower()
         name = origin.table or default_name
-        table = origin.dialect.quote_name(*name_parts(name))
+        table = origin.dialect.quote_name(*name_parts(name, origin.dialect))
         side_class = self._connector.compare_side_class() if self._connector.can_compare else Side
         self._sql = side_class.result_table_sql(table, work.instance, origin.dialect)
 

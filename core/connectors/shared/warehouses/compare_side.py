@@ -72,7 +72,7 @@ class WarehouseSide(ServerSide):
         self._session = connector.open_warehouse(settings, self.origin.root, SessionOptions(read_only=True))
         self._record_next_query()
         if self.origin.table:
-            parts, types = self.session.describe_table(name_parts(self.origin.table))
+            parts, types = self.session.describe_table(name_parts(self.origin.table, self.dialect))
             self.table = self.dialect.quote_name(*parts)
             self.columns = [self.column_of(name, declared) for name, declared in types]
 

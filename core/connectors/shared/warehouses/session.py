@@ -47,6 +47,10 @@ class ServerQuery:
     server_id: str = ""  # the server's own id, as soon as that is known
     details: str = ""  # anything else that is needed to cancel it, such as a region
 
+    @classmethod
+    def of(cls, handle: str) -> "ServerQuery":
+        return cls(*json.loads(handle))
+
 
 @dataclass(slots=True)
 class QueryOutput:
@@ -190,7 +194,7 @@ class WarehouseSession(ABC):
 
     def cancel_handle(self, handle: str) -> None:
         """Cancel the statement of another process's session, and wait until the server shows its end."""
-        self._stop(ServerQuery(*json.loads(handle)))
+        self._stop(ServerQuery.of(handle))
 
     def _new_query(self) -> ServerQuery:
         """Return the identity of the next statement. It must not raise."""
