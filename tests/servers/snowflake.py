@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.commands import wait_until
+from tests.servers.certificates import make_certificates
 from tests.servers.running import HOST, driver, free_port, missing
 
 PASSWORD = "Sn0wyP4ssword"
@@ -22,6 +23,8 @@ _NUMBERS = count()
 @dataclass(frozen=True)
 class SnowflakeServer:
     port: int
+    tls_port: int
+    ca: Path
 
     def new_settings(self):
         """Return the keys of a connection to a database that is still empty."""
@@ -50,17 +53,19 @@ def snowflake_server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fakesnow")
     log = folder / "output.log"
     port = free_port()
+    tls_port = free_port()
+    ca = make_certificates(folder).ca
     front = Path(__file__).with_name("snowflake_front.py")
     # With -I, this folder's snowflake.py does not hide the driver's package.
-    command = [_FAKESNOW / "bin/python", "-I", front, str(port), PASSWORD, TOKEN]
+    command = [_FAKESNOW / "bin/python", "-I", front, str(port), str(tls_port), PASSWORD, TOKEN]
     environment = {"HOME": str(folder), "TMPDIR": str(folder)}
     with (
         log.open("wb") as output,
         subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output) as process,
     ):
         try:
-            wait_until(lambda: "Uvicorn running" in log.read_text() or process.poll() is not None)
+            wait_until(lambda: log.read_text().count("Uvicorn running") == 2 or process.poll() is not None)
             assert process.poll() is None, log.read_text()
-            yield SnowflakeServer(port)
+            yield SnowflakeServer(port, tls_port, ca)
         finally:
             process.kill()

@@ -31,7 +31,7 @@ from starlette.routing import Route
 
 server = import_module("fakesnow.server")  # The package has a function of the same name.
 
-PORT, PASSWORD, TOKEN = sys.argv[1:]
+PORT, TLS_PORT, PASSWORD, TOKEN = sys.argv[1:]
 CHUNK_ROWS = 100
 ABORTING_SECONDS = 0.3
 UNFINISHED = ("RUNNING", "ABORTING")
@@ -55,11 +55,11 @@ queries = {}  # by id
 chunks = []
 public_keys = []
 requests = []
-running = set()
+tasks = []  # asyncio itself keeps only weak references to them.
 
 
 def correct_fakesnow():
-    """Keep the digits that fakesnow drops, add one collation, and let strings and names hold any character."""
+    """Keep the digits that fakesnow drops, add one collation, and allow any character in strings."""
     narrowed = transforms.integer_precision
     in_microseconds = transforms.timestamp_ntz
     rounded = transforms.to_timestamp
@@ -140,7 +140,8 @@ async def submit(request):
     body = await body_of(request)
     query = Query(sessions[server.to_token(request)]["id"], body["sqlText"])
     queries[query.id] = query
-    running.add(task := asyncio.create_task(run(query, request)))
+    task = asyncio.create_task(run(query, request))
+    tasks.append(task)
     if not body["asyncExec"] or "/* answer at once */" in query.text:
         await task
         return JSONResponse(query.reply)
@@ -262,5 +263,14 @@ async def app(scope, receive, send):
     await routes(scope, receive, send)
 
 
+async def serve(port, **options):
+    config = uvicorn.Config(app, "127.0.0.1", int(port), access_log=False, lifespan="off", **options)
+    await uvicorn.Server(config).serve()
+
+
+async def main():
+    await asyncio.gather(serve(PORT), serve(TLS_PORT, ssl_certfile="server.pem", ssl_keyfile="server.key"))
+
+
 correct_fakesnow()
-uvicorn.run(app, host="127.0.0.1", port=int(PORT), access_log=False, lifespan="off")
+asyncio.run(main())

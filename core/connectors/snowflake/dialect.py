@@ -9,7 +9,9 @@ from dawnline.core.sql.lexer import words
 
 # This matches a statement that may be, or may hold, a block of Snowflake Scripting without quotes around it.
 _HAS_BLOCK = re.compile(
-    r"begin\b|declare\b|(?:create|alter)\b[^(]*\b(?:procedure|function|task|alert)\b", re.IGNORECASE
+    r"(?:begin|declare|(?:create|alter)\s+(?:(?:or|replace|alter|secure|temp\w*)\s+)*"
+    r"(?:procedure|function|task|alert))\b",
+    re.IGNORECASE,
 )
 _AFTER_BEGIN_OF_TRANSACTION = (";", "transaction", "work", "name")
 

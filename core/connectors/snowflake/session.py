@@ -154,7 +154,7 @@ class SnowflakeSession(WarehouseSession):
     def _connection_to_stop(self, query: ServerQuery) -> Iterator[SnowflakeConnection]:
         """Yield the open connection if possible, because an OAuth token may be too old for a new login.
 
-        A session cannot cancel or count all its own queries, because the statement that does so is one of them.
+        A session cannot cancel or count all its own queries, because that statement is one of them.
         """
         if not self._connection.is_closed() and (query.server_id or query.details != self._session_id):
             yield self._connection

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from itertools import repeat
 
 import duckdb
 import psutil
@@ -90,7 +91,7 @@ def sent(server, words):
         "create procedure p() returns int as $$ begin return 1; end $$",
         "execute immediate $$ begin return ';'; end; $$",
         "put file:///data/orders.csv @stage",
-        "create table t (task int, begin date)",
+        "create view v as select task, begin from t",
     ],
 )
 def test_a_block_is_one_statement(statement):
@@ -117,9 +118,15 @@ def test_a_login_that_cannot_work_is_a_mistake_in_the_project(tmp_path, keys, me
 
 
 def test_only_the_server_is_contacted_and_it_gets_no_telemetry(system, snowflake_server, tmp_path):
-    settings = system.settings | {"role": "loader", "warehouse": "small"}
+    settings = system.settings | {
+        "role": "loader",
+        "warehouse": "small",
+        "port": str(snowflake_server.tls_port),
+    }
+    del settings["protocol"]
+    environment = {"HOME": str(tmp_path), "REQUESTS_CA_BUNDLE": str(snowflake_server.ca)}
     command = [sys.executable, "-c", WATCHED_SESSION, json.dumps(settings)]
-    done = subprocess.run(command, env={"HOME": str(tmp_path)}, capture_output=True, text=True)
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert (done.returncode, set(done.stdout.split())) == (0, {HOST}), done
     history = snowflake_server.history()
     assert [path for path in history["requests"] if "telemetry" in path] == []
@@ -130,13 +137,19 @@ def test_only_the_server_is_contacted_and_it_gets_no_telemetry(system, snowflake
     assert (client["OCSP_MODE"], client["CERT_REVOCATION_CHECK_MODE"]) == ("DISABLE_OCSP_CHECKS", "DISABLED")
 
 
+def test_an_unknown_certificate_is_refused(system, snowflake_server):
+    system.settings |= {"protocol": "https", "port": str(snowflake_server.tls_port)}
+    with pytest.raises(DatabaseError, match="certificate verify failed"):
+        system.run("select 1")
+
+
 @pytest.mark.parametrize("authenticator", ["oauth", "PROGRAMMATIC_ACCESS_TOKEN"])
 def test_a_token_logs_in(system, authenticator):
     del system.settings["password"]
     system.settings |= {"authenticator": authenticator, "token": TOKEN}
     assert system.run("select 1") == [[1]]
     system.settings["token"] = "Exp1redToken"
-    with pytest.raises(DatabaseError, match="cannot log in.*Incorrect"):
+    with pytest.raises(DatabaseError, match=r"cannot log in.*Incorrect"):
         system.run("select 1")
 
 
@@ -169,18 +182,21 @@ def test_a_key_pair_logs_in(system, snowflake_server, tmp_path):
 
 def test_a_layered_project_runs_in_the_order_of_its_lineage(system, shell, snowflake_server):
     nodes = """
-        ready: {schedule: daily 02:00, after: [report], check: {connection: db, table: totals, partition: {n: 2}}}
+        ready:
+          schedule: daily 02:00
+          after: [report]
+          check: {connection: db, table: totals, partition: {n: 2}}
         report: {schedule: daily 02:00, sql: {connection: db, file: report.sql, result: true}}
-        clean: {schedule: daily 02:00, sql: {connection: db, text: "create table DW.CLEAN as select * from raw"}}
-        raw: {schedule: daily 02:00, sql: {connection: db, text: "create table raw as select 1 a union select 2"}}
+        y: {schedule: daily 02:00, sql: {connection: db, text: "create table DW.B as select * from a"}}
+        z: {schedule: daily 02:00, sql: {connection: db, text: "create table a as select 1 x union select 2"}}
     """
     dawnline = shell(nodes, f"connections: {json.dumps({'db': system.keys()})}")
     (dawnline.root / "report.sql").write_text(
         "// it's the last layer\n"
-        f"create table totals as select count(*) n from {system.settings['database']}.dw.clean;\n"
+        f"create table totals as select count(*) n from {system.settings['database']}.dw.b;\n"
         "select n as row_count from totals"
     )
-    assert dawnline("deploy").code == 0
+    assert dawnline("deploy", "--yes").code == 0
     done = dawnline("run", "--date", PAST)
     assert done.code == 0, done
     (query,) = sent(snowflake_server, "create table totals")
@@ -262,9 +278,11 @@ def test_a_name_without_quotes_means_its_upper_case(system):
             prober.probe(ProbeTarget(sql="select 1 ->> drop table upper"))
 
 
-def test_rows_come_in_chunks_and_differences_are_stored(system, snowflake_server, compare, places):
+def test_rows_come_in_chunks_and_differences_are_stored(system, compare, places, monkeypatch):
+    monkeypatch.setattr("dawnline.core.connectors.snowflake.login._pauses", lambda: repeat(0))
     system.run(
-        "create table big as select row_number() over (order by 1) id, 'x' note from table(generator(rowcount => 350))"
+        "create table big as select row_number() over (order by 1) id, 'x' note"
+        " from table(generator(rowcount => 350))"
     )
     rows = ", ".join(str((id, "y" if id == 340 else "x")) for id in range(1, 351))
     copy = places.table("duckdb", "id bigint, note text", rows)
@@ -287,7 +305,7 @@ def test_the_join_on_the_server_ignores_collations(system, compare):
         )
     assert system.run("select count(*) from a join b using (note)") == [[2]]
     report = compare(side("a"), side("b"), rows={"key": "id"})
-    assert (report.rows.changed, report.rows.equal, report.warnings) == (1, 1, ())
+    assert (report.rows.changed, report.rows.equal, report.warnings) == (1, 1, [])
 
 
 def test_a_table_that_is_copied_through_duckdb_and_back_is_equal(system, compare, places):

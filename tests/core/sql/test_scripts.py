@@ -215,7 +215,15 @@ ROWS = {
         ("insert overwrite table t partition (d) select * from a zorder by x, y", "a", "t"),
         ("clone table a partition (d = 1) to t if exists overwrite", "a", "t"),
     ],
-    "snowflake": [("alter table t swap with a; copy into u from @stage", "a", "t u")],
+    "snowflake": [
+        ("alter table t swap with a; copy into u from @stage", "a", "t u"),
+        ("put file:///a.csv @s;\nput 'file:///*.csv' @s; copy into u from @s; get @s file:///b/", "", "u"),
+        (
+            "put file:///a.csv @s; copy into u from @s; get @s file:///b/; insert into t select * from a",
+            "a",
+            "u t",
+        ),
+    ],
 }
 
 
