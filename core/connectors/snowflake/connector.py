@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from dawnline.core.connectors.shared.warehouses.connector import WarehouseConnector
 
@@ -73,6 +74,12 @@ class SnowflakeConnector(WarehouseConnector[SnowflakeSettings]):
 
     def default_schema(self, stored: Mapping[str, str]) -> str | None:
         return stored.get("schema", "public").strip('"')
+
+    def target(self, settings: Mapping[str, str], root: Path) -> object:
+        """The role and the virtual warehouse do not change which tables a name means."""
+        return tuple(
+            settings.get(key, "").lower() for key in ("account", "host", "port", "database", "schema")
+        )
 
 
 CONNECTOR = SnowflakeConnector()

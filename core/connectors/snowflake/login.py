@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import socket
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -55,9 +56,8 @@ def log_in(settings: SnowflakeSettings, root: Path, options: SessionOptions) -> 
             log_imported_packages_in_telemetry=False,
         )
     except DRIVER_ERRORS as error:
-        raise DatabaseError(
-            f"cannot log in to {settings.host or settings.account}: {cause_of(error)}"
-        ) from error
+        cause = _network_cause(error) or cause_of(error)
+        raise DatabaseError(f"cannot log in to {settings.host or settings.account}: {cause}") from error
     connection.telemetry_enabled = False  # The server's reply may have turned it on.
     return connection
 
@@ -71,6 +71,15 @@ def cause_of(error: BaseException) -> str:
     if not isinstance(error, snowflake.connector.ProgrammingError):
         message = _URL_PARAMETERS.sub("", str(message))
     return " ".join(str(message).split())
+
+
+def _network_cause(error: BaseException | None) -> str | None:
+    """Return a cause such as "Connection refused". The driver's own message only counts its tries."""
+    while error:
+        if isinstance(error, ConnectionError | TimeoutError | socket.gaierror):
+            return error.strerror or str(error)
+        error = error.__cause__ or error.__context__
+    return None
 
 
 def _session_parameters(options: SessionOptions) -> dict[str, object]:

@@ -25,7 +25,7 @@ from tests.core.connectors.contract.system import System
 from tests.core.executors.site import Site
 from tests.core.tasks.compare.desk import Comparer, Places
 from tests.projects import write_project
-from tests.servers.running import HOST
+from tests.servers.running import HOST, free_port
 from tests.servers.snowflake import PASSWORD, TOKEN
 
 PASSPHRASE = "Op3nSesame"
@@ -137,6 +137,12 @@ def test_only_the_server_is_contacted_and_it_gets_no_telemetry(system, snowflake
     assert (client["OCSP_MODE"], client["CERT_REVOCATION_CHECK_MODE"]) == ("DISABLE_OCSP_CHECKS", "DISABLED")
 
 
+def test_a_closed_port_gives_its_cause(system):
+    system.settings["port"] = str(free_port())
+    with pytest.raises(DatabaseError, match=r"cannot log in to 127.0.0.1: Connection refused$"):
+        system.run("select 1")
+
+
 def test_an_unknown_certificate_is_refused(system, snowflake_server):
     system.settings |= {"protocol": "https", "port": str(snowflake_server.tls_port)}
     with pytest.raises(DatabaseError, match="certificate verify failed"):
@@ -197,7 +203,7 @@ def test_a_layered_project_runs_in_the_order_of_its_lineage(system, shell, snowf
         "select n as row_count from totals"
     )
     assert dawnline("deploy", "--yes").code == 0
-    done = dawnline("run", "--date", PAST)
+    done = dawnline("run", "--day", PAST)
     assert done.code == 0, done
     (query,) = sent(snowflake_server, "create table totals")
     log = dawnline("logs", f"report@{PAST}").out

@@ -221,7 +221,7 @@ ROWS = {
         (
             "put file:///a.csv @s; copy into u from @s; get @s file:///b/; insert into t select * from a",
             "a",
-            "u t",
+            "t u",
         ),
     ],
 }
