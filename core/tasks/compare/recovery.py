@@ -12,6 +12,7 @@ from typing import Any
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.model.definitions import Connection
+from dawnline.core.tasks.compare.crashes import COULD_NOT_COMPARE
 from dawnline.core.tasks.compare.request import CompareWork
 from dawnline.core.tasks.server_work import Recovery, ServerWorkRecord, WorkEnd
 from dawnline.core.tasks.sql.recovery import cancel_on
@@ -93,6 +94,8 @@ def cancel_queries(record: ServerWorkRecord, details: dict[str, Any]) -> None:
     else:
         names = ", ".join(dict.fromkeys(details[role]["name"] for role in recorded["handles"]))
         place = f" on {names}" if names else ""
-        end = WorkEnd(reason=f"its query was cancelled{place}, or had already ended")
+        # A comparison whose process has crashed fails in the same way on every type of connection.
+        exit_code = None if record.is_stop_requested() else COULD_NOT_COMPARE
+        end = WorkEnd(exit_code, f"its query was cancelled{place}, or had already ended")
     print(f"dawnline: {end.reason}")
     record.finish(end)

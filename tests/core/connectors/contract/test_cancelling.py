@@ -72,5 +72,6 @@ def test_the_query_of_a_comparison_ends_after_its_process_got_sigkill(system, si
 
     wait_until(has_started)
     shoot_the_task(site, attempt)
-    assert not site.outcome(executor).may_still_run
+    outcome = site.outcome(executor)
+    assert (outcome.state, outcome.exit_code) == ("failed", 3), outcome
     wait_until(lambda: not system.entry.running_tags(), 10)
