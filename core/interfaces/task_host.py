@@ -19,7 +19,7 @@ class HostedTask:
     """Says what a host must run. `arguments` and `environment` may hold secrets: never store or log them."""
 
     name: str  # the node's name, which is the script's `$0`
-    # This is for bash. It may create files in the folder of `$DAWNLINE_RESULT`, which the host must provide.
+    # This is for bash. It may create files whose paths begin with `$DAWNLINE_RESULT`.
     script: str
     arguments: tuple[str, ...]
     environment: dict[str, str]  # The host adds DAWNLINE_RESULT.

@@ -24,7 +24,7 @@ class SourceText(NamedTuple):
 class HostedScript(NamedTuple):
     """Holds a bash script for another host or a container, where Dawnline is not installed."""
 
-    text: str  # It may create files in the folder of `$DAWNLINE_RESULT`.
+    text: str  # It may create files whose paths begin with `$DAWNLINE_RESULT`.
     variables: tuple[str, ...] = ()  # the names of the engine's environment variables that it needs
 
 

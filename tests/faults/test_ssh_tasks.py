@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -14,7 +13,7 @@ import pytest
 from dawnline.core.connectors.ssh.call import RemoteCall
 from dawnline.core.connectors.ssh.client import SshClient
 from dawnline.core.interfaces.connector import CONNECTORS
-from dawnline.core.interfaces.task_host import HostedTask, NotStartedError
+from dawnline.core.interfaces.task_host import HostedTask, HostError, NotStartedError
 from tests.commands import PAST, is_alive, wait_until
 from tests.servers.relay import Relay
 from tests.servers.running import HOST, free_port, program
@@ -72,6 +71,10 @@ def words_in(path, count=1):
     return wait_until(lambda: path.exists() and len(words := path.read_text().split()) >= count and words)
 
 
+def state_file(server):
+    return next(each for each in server.task_files() if each.suffix == ".state")
+
+
 def cut(relay):
     relay.is_down = True
     relay.drop_clients()
@@ -101,7 +104,7 @@ def test_a_task_gets_its_values_as_data_and_returns_its_log_results_and_exit_cod
     instance = shown(user, "job")
     assert (instance["state"], instance["exit_code"], instance["runs_on"]) == ("failed", 255, "box")
     assert instance["results"] == {"rows": ["3"]}
-    assert ssh_host.task_folders() == []
+    assert ssh_host.task_files() == []
 
 
 def test_tasks_behave_as_on_this_machine(project, ssh_host):
@@ -125,7 +128,15 @@ def test_tasks_behave_as_on_this_machine(project, ssh_host):
     assert "not a regular file" in shown(user, "folder")["reason"]
     assert "timed out" in shown(user, "slow")["reason"]
     assert sorted((ssh_host.directory / "items").read_text().splitlines()) == ["$(c)", "a b"]
-    assert ssh_host.task_folders() == []
+    assert ssh_host.task_files() == []
+
+
+def test_the_later_output_of_a_background_process_is_not_kept(project, ssh_host):
+    user = project({"job": {"shell": f"({WAIT_FOR_GO}; seq 500000; echo ended >late) &", "max_log": "100KB"}})
+    assert run(user).code == 0
+    (ssh_host.directory / "go").touch()
+    words_in(ssh_host.directory / "late")
+    assert ssh_host.task_files() == []
 
 
 def test_python_runs_its_deployed_text_and_no_secret_is_in_a_command_line_or_a_file(project, ssh_host):
@@ -170,7 +181,7 @@ def test_a_task_survives_a_cut_link_and_a_dead_engine(project, ssh_host, relay, 
             with suppress(psutil.NoSuchProcess):
                 process.kill()
     (ssh_host.directory / "go").touch()
-    wait_until(lambda: "logged" in (ssh_host.task_folders()[0] / "state").read_text())
+    wait_until(lambda: "logged" in state_file(ssh_host).read_text())
     user.serve()
     assert shown(user, "job")["state"] == "running"
     assert "but box cannot be reached since" in user("why", id_of(user, "job")).out
@@ -182,7 +193,7 @@ def test_a_task_survives_a_cut_link_and_a_dead_engine(project, ssh_host, relay, 
     assert instance["outage"] is None
     assert log_of(user, "job").split() == [str(number) for number in range(1, 50001)]
     assert words_in(ssh_host.directory / "runs") == ["once"]
-    assert ssh_host.task_folders() == []
+    assert ssh_host.task_files() == []
 
 
 def test_a_kill_waits_for_the_host_and_leaves_no_process(project, ssh_host, relay):
@@ -204,7 +215,7 @@ def test_a_kill_waits_for_the_host_and_leaves_no_process(project, ssh_host, rela
     assert shown(user, "job")["state"] == "killed"
     assert not any(map(is_alive, pids))
     assert log_of(user, "job") == "cleaned\n"
-    assert ssh_host.task_folders() == []
+    assert ssh_host.task_files() == []
 
 
 def test_a_task_that_had_ended_before_its_kill_keeps_its_exit_code(project, ssh_host, relay):
@@ -213,7 +224,7 @@ def test_a_task_that_had_ended_before_its_kill_keeps_its_exit_code(project, ssh_
     words_in(ssh_host.directory / "began")
     cut(relay)
     (ssh_host.directory / "go").touch()
-    wait_until(lambda: "exit 0" in (ssh_host.task_folders()[0] / "state").read_text())
+    wait_until(lambda: "exit 0" in state_file(ssh_host).read_text())
     user.start("kill", id_of(user, "job"), "--yes")
     wait_until(lambda: shown(user, "job")["state"] == "killing")
     relay.is_down = False
@@ -227,7 +238,7 @@ def test_a_task_without_its_wrapper_is_lost(project, ssh_host, reason):
     engine = start(user, "job")
     task, wrapper = map(int, words_in(ssh_host.directory / "pids", 2))
     if reason == "the host restarted":
-        state = ssh_host.task_folders()[0] / "state"
+        state = state_file(ssh_host)
         with state.open("a") as file:
             file.write(state.read_text().split("\n")[0].rpartition(" ")[0] + " an-earlier-boot\n")
         engine.wait()
@@ -247,7 +258,8 @@ def test_a_host_that_has_no_trace_of_a_running_task_cannot_confirm_its_kill(proj
     pid = int(*words_in(ssh_host.directory / "pid"))
     wait_until(lambda: log_of(user, "job"))
     cut(relay)
-    shutil.rmtree(*ssh_host.task_folders())
+    for file in ssh_host.task_files():
+        file.unlink()
     user.start("kill", id_of(user, "job"), "--yes")
     wait_until(lambda: shown(user, "job")["state"] == "killing")
     relay.is_down = False
@@ -324,15 +336,16 @@ def test_a_call_that_is_cut_short_starts_nothing(ssh_host):
     variables = {"action": "start", "id": "a", "temp_directory": settings.directory, "max_log": 1000}
     with closing(RemoteCall(SshClient(settings, ssh_host.home), variables)) as call:
         call.send("export a=b")
-        call._process.stdin.write(b"99\ndawnline_script=true")
-        call._process.stdin.close()
-        call._process.wait()
-    assert ssh_host.task_folders() == []
+        call._socket.sendall(b"99\ndawnline_script=true")
+        call._socket.shutdown(socket.SHUT_WR)
+        with pytest.raises(HostError, match="the link was closed"):
+            call.receive(print)
+    assert ssh_host.task_files() == []
 
 
 @pytest.mark.parametrize("ending", ["", "sleep 300 &"])
 def test_the_log_on_the_host_keeps_to_its_limit(project, ssh_host, ending):
-    script = f'seq 500000; wc -c <"${{DAWNLINE_RESULT%/*}}/log" >size; echo the end; {ending}'
+    script = f'seq 500000; wc -c <"${{DAWNLINE_RESULT%.*}}.log" >size; echo the end; {ending}'
     user = project({"job": {"shell": script, "max_log": "200KB"}})
     assert run(user).code == 0
     log = log_of(user, "job")

@@ -32,7 +32,7 @@ class SshServer:
             "temp_directory": str(self.directory),
         }
 
-    def task_folders(self):
+    def task_files(self):
         return list(self.directory.glob("dawnline-*/*"))
 
 

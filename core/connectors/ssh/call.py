@@ -1,17 +1,17 @@
-"""Runs remote.sh on a host through one `ssh` process, and exchanges messages with it."""
+"""Runs remote.sh on a host in one SSH session, and exchanges messages with it."""
 
 import os
 import re
-import select
-import subprocess
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+import socket
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryFile, gettempdir
 
 from dawnline.core.connectors.ssh.client import SshClient
 from dawnline.core.connectors.ssh.errors import cause_in
 from dawnline.core.connectors.ssh.links import LinkPlace
+from dawnline.core.connectors.ssh.sessions import start_alone, start_on_link
 from dawnline.core.interfaces.task_host import HostError
 
 # The user's login shell reads this, so it must mean the same in sh, csh and fish. It reads one block, as
@@ -24,9 +24,9 @@ _COMMAND = (
 _COMMENT_OR_INDENT = re.compile(r"^ *(#.*\n)?", re.MULTILINE)
 _SCRIPT = _COMMENT_OR_INDENT.sub("", Path(__file__).with_name("remote.sh").read_text())
 _NEEDS_ESCAPE = re.compile(rb"[^ -~]|['\\]")
+_TEMP_FOLDER = gettempdir()  # Finding it is slow, so the warm process does that once.
 _CHUNK_BYTES = 1 << 16
 _SILENT_SECONDS = 60  # remote.sh sends a message every few seconds, even if the task prints nothing.
-_EXIT_SECONDS = 2
 
 
 def bash_word(text: str) -> str:
@@ -58,10 +58,9 @@ class RemoteCall:
 
     def send(self, *blocks: str) -> None:
         """Send blocks of ASCII text. If the link has broken, the next `receive` says so."""
-        assert self._process.stdin
+        self._socket.settimeout(None)
         with suppress(OSError):
-            self._process.stdin.write("".join(f"{len(block)}\n{block}" for block in blocks).encode("ascii"))
-            self._process.stdin.flush()
+            self._socket.sendall("".join(f"{len(block)}\n{block}" for block in blocks).encode())
 
     def receive(self, take: Callable[[bytes], object], seconds: float = _SILENT_SECONDS) -> tuple[str, str]:
         """Return the kind and the text of the next message. Pass the bytes before it to `take`."""
@@ -82,25 +81,24 @@ class RemoteCall:
         self._resources.close()
 
     def _start(self, client: SshClient, *, shared: bool) -> None:
-        options = []
         if shared:
-            place = LinkPlace(client)
-            self._resources.callback(place.close)
-            options = place.connect()
-        self._errors = self._resources.enter_context(TemporaryFile())  # noqa: SIM115
-        self._process = subprocess.Popen(
-            (*client.command(*options), _COMMAND),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._errors,
-            cwd=client.root,
-            env=client.environment(),
-        )
-        self._resources.callback(self._end_process)
+            place = self._resources.enter_context(closing(LinkPlace(client)))
+            if link := place.connect():
+                self._resources.enter_context(link)
+                with self._new_streams() as streams:
+                    if start_on_link(link, _COMMAND, streams):
+                        return
+        with self._new_streams() as streams:
+            start_alone(client, _COMMAND, streams, self._resources)
 
-    def _end_process(self) -> None:
-        with suppress(OSError), self._process:  # This closes its pipes, and waits for it.
-            self._process.terminate()
+    @contextmanager
+    def _new_streams(self) -> Iterator[tuple[int, int, int]]:
+        """Yield the command's input, output and errors. Keep the other ends."""
+        self._socket, theirs = socket.socketpair()
+        self._resources.enter_context(self._socket)
+        with theirs:
+            self._errors = self._resources.enter_context(TemporaryFile(buffering=0, dir=_TEMP_FOLDER))  # noqa: SIM115
+            yield theirs.fileno(), theirs.fileno(), self._errors.fileno()
 
     def _start_of_mark(self) -> int:
         """Return where the next message begins, or may begin if the rest of its mark is still to come."""
@@ -113,13 +111,13 @@ class RemoteCall:
         return len(self._buffer)
 
     def _read(self, seconds: float) -> bytes:
-        assert self._process.stdout
-        if not select.select([self._process.stdout], [], [], seconds)[0]:
-            raise HostError(f"the host has not answered for {seconds:g} seconds")
-        if data := os.read(self._process.stdout.fileno(), _CHUNK_BYTES):
-            return data
-        if self._is_ready:
-            raise HostError("the link was closed")
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(_EXIT_SECONDS)
-        raise HostError(cause_in(self._errors))
+        self._socket.settimeout(seconds)
+        try:
+            data = self._socket.recv(_CHUNK_BYTES)
+        except TimeoutError:
+            raise HostError(f"the host has not answered for {seconds:g} seconds") from None
+        except OSError:
+            data = b""
+        if not data:
+            raise HostError("the link was closed" if self._is_ready else cause_in(self._errors))
+        return data

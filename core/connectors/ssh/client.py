@@ -6,7 +6,6 @@ import shutil
 import stat
 from pathlib import Path
 
-from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.home_folder import expand_home
 from dawnline.core.connectors.ssh.connector import SshSettings
 from dawnline.core.interfaces.task_host import HostError
@@ -37,11 +36,7 @@ class SshClient:
     """Knows how to call `ssh` for one connection."""
 
     def __init__(self, settings: SshSettings, root: Path) -> None:
-        program = shutil.which("ssh")
-        if program is None:
-            raise DawnlineError("the program ssh is not installed: install the package openssh-client")
         self.root = root
-        self._program = program
         self._settings = settings
         self._key_file = settings.key_file and root / expand_home(settings.key_file)
         self._known_hosts = settings.known_hosts and root / expand_home(settings.known_hosts)
@@ -52,11 +47,14 @@ class SshClient:
 
     def command(self, *options: str) -> list[str]:
         """Return a command line that ends with the host. Raise HostError if a file cannot be used."""
+        program = shutil.which("ssh")
+        if program is None:
+            raise HostError("the program ssh is not installed: install the package openssh-client")
         for key, path in (("key_file", self._key_file), ("known_hosts", self._known_hosts)):
             if path and not (os.path.isfile(path) and os.access(path, os.R_OK)):
                 raise HostError(f"cannot read its {key}, {path}")
         own_options = [f"-o{option}" for option in (*options, *self._login_options())]
-        return [self._program, "-F", str(self._config_file()), *own_options, "--", self._settings.host]
+        return [program, "-F", str(self._config_file()), *own_options, "--", self._settings.host]
 
     def environment(self) -> dict[str, str]:
         """Return the variables for `ssh`. They lack those by which a kill finds its processes."""

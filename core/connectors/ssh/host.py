@@ -17,7 +17,7 @@ _REMOVE_SECONDS = 5
 
 
 class SshHost:
-    """The TaskHost of one attempt. If the link holds, the whole attempt needs one call of `ssh`."""
+    """The TaskHost of one attempt. If the link holds, the whole attempt needs one session."""
 
     def __init__(self, settings: SshSettings, root: Path, attempt_id: str) -> None:
         self._client = SshClient(settings, root)

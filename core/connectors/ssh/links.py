@@ -15,7 +15,7 @@ from dawnline.core.connectors.ssh.client import SshClient
 from dawnline.core.connectors.ssh.errors import cause_in
 from dawnline.core.interfaces.task_host import HostError
 
-# sshd allows 10 by default. If it allows fewer, `ssh` opens a connection of its own for each further session.
+# sshd allows 10 by default. If it allows fewer, each further task logs in by itself.
 SESSIONS_PER_LINK = 10
 _IDLE_SECONDS = 15
 _LOGIN_SECONDS = 30
@@ -32,11 +32,12 @@ class LinkPlace:
         place = next(number for number in count() if self._try_to_take(number))
         self._socket = Path(f"{path}-{place // SESSIONS_PER_LINK}")
 
-    def connect(self) -> list[str]:
-        """Open the link unless it is open. Return the options with which `ssh` uses it."""
-        if not self._is_open():
-            self._open_in_turn()
-        return [f"ControlPath={self._socket}"]
+    def connect(self) -> socket.socket | None:
+        """Return a socket to the link's master, or None if the caller must log in by itself."""
+        if master := self._connect_to_master():
+            return master
+        self._open_in_turn()
+        return self._connect_to_master()
 
     def close(self) -> None:
         self._places.close()
@@ -48,16 +49,20 @@ class LinkPlace:
             return False
         return True
 
-    def _is_open(self) -> bool:
-        with socket.socket(socket.AF_UNIX) as probe:
-            return probe.connect_ex(str(self._socket)) == 0
+    def _connect_to_master(self) -> socket.socket | None:
+        master = socket.socket(socket.AF_UNIX)
+        if master.connect_ex(str(self._socket)) == 0:
+            return master
+        master.close()
+        return None
 
     def _open_in_turn(self) -> None:
         """Let one process log in. If that fails, the processes that have waited for it fail too."""
         began = time.time()
         with self._socket.with_suffix(".lock").open("a+") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if self._is_open():
+            if master := self._connect_to_master():
+                master.close()
                 return
             lock.seek(0)
             failure = lock.read() if os.fstat(lock.fileno()).st_mtime >= began else None
@@ -65,7 +70,7 @@ class LinkPlace:
                 lock.truncate(0)
                 failure = self._start_master()
                 lock.write(failure or "")
-        # A master hides the errors of its jump process. `ssh` now tries without a master, and shows them.
+        # A master hides the errors of its jump process. A login without a master shows them.
         if failure and _PROXY_FAILED not in failure:
             raise HostError(failure)
 

@@ -3,11 +3,11 @@
 from contextlib import closing
 from pathlib import Path
 
-from dawnline.core.common.errors import DawnlineError
 from dawnline.core.connectors.ssh.call import RemoteCall
 from dawnline.core.connectors.ssh.client import SshClient
 from dawnline.core.connectors.ssh.connector import SshSettings
 from dawnline.core.interfaces.prober import ProbeError, ProbeResult, ProbeTarget
+from dawnline.core.interfaces.task_host import HostError
 
 
 class SshProber:
@@ -32,7 +32,7 @@ class SshProber:
             # A link that is already open would not prove that the login still works.
             with closing(RemoteCall(SshClient(settings, self._root), variables, shared=False)) as call:
                 kind, text = call.receive(lambda _: None, self._seconds)
-        except DawnlineError as error:
+        except HostError as error:
             raise ProbeError(str(error)) from None
         if kind == "error":
             raise ProbeError(text)

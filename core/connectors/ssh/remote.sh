@@ -2,9 +2,9 @@
 # call.py sets $_action and its other inputs. Global names begin with _, so that they hide none of the user's.
 #
 # A task has a *wrapper*, which records its exit code, and a *copier*, which writes its output to the file
-# `log`. Neither needs the link. This process only follows them, and any later call can take its place.
+# ID.log. Neither needs the link. This process only follows them, and any later call can take its place.
 #
-# They all append lines to the file `state`, and the order of those lines decides every race:
+# They all append lines to the file ID.state, and the order of those lines decides every race:
 #   wrapper PID START SESSION BOOT   The task may start, if this is the first line.
 #   blocked                          The task must never start, if this is the first line.
 #   copier PID START, counter PID START
@@ -46,7 +46,7 @@ open_base_folder() {
   if [ -L "$_base" ] || [ ! -O "$_base" ]; then
     fail "$_base on the host belongs to another user; set temp_directory"
   fi
-  _folder=$_base/$_id
+  _files=$_base/$_id
   # It differs from the marker of the attempt's watcher, which may be on this same machine.
   _marker=ssh-$_id
 }
@@ -72,8 +72,13 @@ is_alive() {
   [ "$_boot" = "$_this_boot" ] && [ -n "$1" ] && read_process "$1" && [ "$_start" = "$2" ]
 }
 
+claim() {
+  echo "$*" >>"$_files.state"
+}
+
+# The files may be gone, for example if a background process has outlived the task. Do not create them again.
 record() {
-  echo "$*" >>"$_folder/state"
+  [ -e "$_files.state" ] && echo "$*" >>"$_files.state"
 }
 
 read_state() {
@@ -90,7 +95,7 @@ read_state() {
       stop) _stopped=yes ;;
       logged) _logged=yes ;;
     esac
-  done <"$_folder/state"
+  done <"$_files.state"
 }
 
 # Copy one byte from the input to the output. Unlike `cat`, this finds the end without starting a process.
@@ -104,8 +109,9 @@ copy_byte() {
 # Set $_room to how much may be added to the log. It leaves at least its own size free on the disk.
 measure_room() {
   local size
-  size=$(wc -c <"$_folder/log")
-  set -- $(df -Pk "$_folder" | tail -n 1)
+  [ -e "$_files.log" ] || exec cat >/dev/null
+  size=$(wc -c <"$_files.log")
+  set -- $(df -Pk "$_base" | tail -n 1)
   _room=$((${4:-0} * 512 - size / 2))
   [ $_room -gt $_end_bytes ] || _room=0
   _cause="the disk of the host has too little room"
@@ -135,21 +141,21 @@ copy_start() {
 # Keep only the end of the remaining output, and count the rest.
 copy_end() {
   local total word kept=$((_end_bytes / 2))
-  { read_process self; record counter $_pid $_start; exec dd bs=32768 2>"$_folder/count"; } |
-    tail -c $_end_bytes >"$_folder/end"
+  { read_process self; record counter $_pid $_start; exec dd bs=32768 2>"$_files.count"; } |
+    tail -c $_end_bytes >"$_files.end"
   while read -r word _line; do
     case $_line in byte*) total=$word ;; esac
-  done <"$_folder/count"
+  done <"$_files.count"
   # A part of the room stays free, so that the engine's machine keeps the note too.
   if [ -z "$total" ]; then
     printf '\ndawnline: output may be left out here, because %s.\n' "$_cause"
-  elif [ "$total" -gt "$(wc -c <"$_folder/end")" ]; then
+  elif [ "$total" -gt "$(wc -c <"$_files.end")" ]; then
     [ "$total" -gt $kept ] || kept=0
     printf '\ndawnline: %s bytes are left out here, because %s.\n' $((total - kept)) "$_cause"
   else
     kept=$total
   fi
-  tail -c $kept "$_folder/end"
+  tail -c $kept "$_files.end"
 }
 
 run_copier() {
@@ -169,13 +175,20 @@ run_copier() {
   fi
 }
 
-# The script and the values reach the task's bash through a pipe and the environment, so `ps` shows none.
+# The script and the values reach the task's bash through its environment or a pipe, so `ps` shows none.
 run_task() {
-  printf %s "$_block" | {
-    eval "$_exports"
-    export DAWNLINE_MARKER=$_marker DAWNLINE_RESULT=$_folder/result
-    exec "$BASH" --norc -c 'eval "$(</dev/stdin)"; exec </dev/null; eval -- "$dawnline_script"' "$_name"
-  } >&3 2>&3 3>&- 6>&-
+  if [ ${#_block} -lt 100000 ]; then
+    (export DAWNLINE_SETUP=$_block; exec_bash 'eval "$DAWNLINE_SETUP"; unset DAWNLINE_SETUP')
+  else
+    printf %s "$_block" | exec_bash 'eval "$(</dev/stdin)"; exec </dev/null'
+  fi
+}
+
+exec_bash() {
+  exec >&3 2>&3 3>&- 6>&-
+  eval "$_exports"
+  export DAWNLINE_MARKER=$_marker DAWNLINE_RESULT=$_files.result
+  exec "$BASH" --norc -c "$1"'; eval -- "$dawnline_script"' "$_name"
 }
 
 # The wrapper and the copier hold descriptor 6, so that the process which has started them sees their end at once.
@@ -184,13 +197,13 @@ run_wrapper() {
   read_process self
   # sshd gives each command a session of its own. Any other session may hold processes of other people.
   [ "$_session" = $$ ] || _session=none
-  record wrapper $_pid $_start $_session "${_this_boot:-unknown}"
+  claim wrapper $_pid $_start $_session "${_this_boot:-unknown}"
   read_state
   if [ "$_claim" != wrapper ]; then
     echo refused >&6
     exit
   fi
-  exec 3> >(run_copier >>"$_folder/log")
+  exec 3> >(run_copier >>"$_files.log")
   trap : HUP INT TERM
   # The task gets a process group of its own, so that its `kill 0` does not end the copier.
   set -m
@@ -362,7 +375,7 @@ remove_when_told() {
   receive || exit
   read_state
   # The claim of a blocked task stays, because its start may still be on its way.
-  [ "$_claim" = blocked ] || rm -rf "$_folder"
+  [ "$_claim" = blocked ] || rm -rf "$_files".*
   say removed
   exit
 }
@@ -370,9 +383,9 @@ remove_when_told() {
 report_exit() {
   complete_log
   say exit "$_code"
-  if [ ! -e "$_folder/result" ]; then
+  if [ ! -e "$_files.result" ]; then
     say results
-  elif [ -f "$_folder/result" ] && head -c "$_result_bytes" "$_folder/result"; then
+  elif [ -f "$_files.result" ] && head -c "$_result_bytes" "$_files.result"; then
     say results
   else
     say unreadable
@@ -401,10 +414,9 @@ follow() {
 
 # Open the log at the offset. If the task has not started yet, make sure that it never does.
 attach() {
-  mkdir -p -m 700 "$_folder"
-  [ -s "$_folder/state" ] || record blocked
+  [ -s "$_files.state" ] || claim blocked
   read_state
-  [ -n "$_claim" ] || fail "cannot write in $_folder on the host"
+  [ -n "$_claim" ] || fail "cannot write in $_base on the host"
   if [ "$_claim" = blocked ]; then
     # If somebody has deleted its files, its processes can still be found by their marker.
     _boot=$_this_boot
@@ -412,7 +424,7 @@ attach() {
     say unknown "it never started, or its files there were deleted"
     remove_when_told
   fi
-  exec 4<>"$_folder/log"
+  exec 4<>"$_files.log"
   dd bs=1 skip="$_offset" count=0 <&4
 }
 
@@ -421,16 +433,16 @@ start() {
   _exports=$_block
   receive || exit
   enter_directory
-  if ! mkdir -m 700 "$_folder" || ! exec 4<>"$_folder/log"; then
-    fail "cannot create $_folder on the host"
-  fi
+  exec 4<>"$_files.log" || fail "cannot write in $_base on the host"
   exec 5< <(run_wrapper)
   _can_wake=yes
   until [ "$_claim" = wrapper ] || [ -z "$_can_wake" ]; do
     pause
     if [ "$_answer" = refused ]; then
-      rm -rf "$_folder"
-      fail "cannot write in $_folder on the host; is its disk full?"
+      read_state
+      [ "$_claim" != blocked ] || fail "it was stopped before it began"
+      rm -rf "$_files".*
+      fail "cannot write in $_base on the host; is its disk full?"
     fi
     read_state
   done
