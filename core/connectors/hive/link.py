@@ -1,4 +1,4 @@
-"""Sends Thrift requests to a HiveServer2, through impyla's transports.
+"""Sends Thrift requests to a HiveServer2, with impyla's client.
 
 impyla's cursor is not used. It reconnects by itself, has no time limit over HTTP, drops the nanoseconds of
 timestamps, and cannot reach an operation of another process.
@@ -14,10 +14,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from impala._thrift_api import ThriftClient, get_http_transport, get_socket, get_transport
+from impala._thrift_api import ThriftClient, get_http_transport, get_socket
 from impala._thrift_gen.TCLIService.ttypes import TStatusCode
 from impala.error import HttpError
 from thrift.protocol.TBinaryProtocol import TBinaryProtocolAccelerated
+from thrift.transport.TTransport import HARD_MAX_FRAME_SIZE, TBufferedTransport, TSaslClientTransport
 
 from dawnline.core.connectors.hive.connector import HiveSettings
 from dawnline.core.connectors.hive.errors import server_error
@@ -102,20 +103,29 @@ def _transport_for(settings: HiveSettings, root: Path, user: str) -> tuple[Any, 
         "ca_cert": settings.ca_path(root),
         "verify_cert": settings.verify,
     }
-    login = {"auth_mechanism": mechanism, "user": user, "password": settings.password}
+    password = settings.password or "anonymous"  # A server that checks no passwords still wants one.
     try:
         if not settings.uses_http:
             channel = get_socket(host, settings.server_port, **tls)
-            return get_transport(channel, host, service, **login), channel
+            if mechanism == "NOSASL":
+                return TBufferedTransport(channel), channel
+            # impyla's own SASL transport cannot sign or encrypt, which a server with Kerberos may demand.
+            login = {"username": user, "password": password} if mechanism == "PLAIN" else {}
+            sasl = TSaslClientTransport(
+                channel, host, service, mechanism, max_frame_size=HARD_MAX_FRAME_SIZE, **login
+            )
+            return sasl, channel
         transport = get_http_transport(
             host,
             settings.server_port,
             settings.http_path.lstrip("/"),
+            auth_mechanism=mechanism,
+            user=user,
+            password=password,
             kerberos_host=host,
             kerberos_service_name=service,
             http_cookie_names="*",  # A load balancer may use a cookie to keep a client on one server.
             **tls,
-            **login,
         )
     except OSError as error:
         raise DatabaseError(f"ca_file: cannot read the certificates: {error}") from error
@@ -135,7 +145,7 @@ def _cause_of(error: Exception) -> str:
         return f"HTTP {error.code} {error.message}"
     cause = getattr(error, "inner", None) or error
     text = str(cause) or type(cause).__name__
-    if text.startswith("Bad status"):
+    if text.startswith("Bad SASL negotiation status"):
         return f"the server refused the login: {text}"
     if isinstance(cause, TimeoutError):
         return "timed out"
