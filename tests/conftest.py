@@ -8,6 +8,7 @@ from tests.projects import Night, write_project
 
 pytest_plugins = [
     "tests.selection",
+    "tests.servers.clickhouse",
     "tests.servers.databases",
     "tests.servers.file_servers",
     "tests.servers.hdfs",

@@ -8,6 +8,7 @@ import pytest
 _SERVER_FIXTURES = {
     "postgres_admin",
     "mysql_admin",
+    "clickhouse_server",
     "server",
     "ftp_server",
     "sftp_server",

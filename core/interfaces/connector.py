@@ -221,6 +221,7 @@ CONNECTORS: Registry[Connector[Any]] = Registry(
         "hive": "dawnline.core.connectors.hive.connector:CONNECTOR",
         "trino": "dawnline.core.connectors.trino.connector:CONNECTOR",
         "snowflake": "dawnline.core.connectors.snowflake.connector:CONNECTOR",
+        "clickhouse": "dawnline.core.connectors.clickhouse.connector:CONNECTOR",
         "paimon": "dawnline.core.connectors.paimon.connector:CONNECTOR",
         "ftp": "dawnline.core.connectors.ftp.connector:CONNECTOR",
         "sftp": "dawnline.core.connectors.sftp.connector:CONNECTOR",

@@ -55,11 +55,12 @@ def server_folder():
         yield Path(folder)
 
 
-def _start(command, folder):
+def _start(command, folder, may_be_root=False):
     with (folder / "output.log").open("ab") as log:
         streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
         environment = {"PATH": os.environ["PATH"], "HOME": str(folder)}
-        return subprocess.Popen(command, cwd=folder, env=environment, **streams, **_unprivileged())
+        user = {} if may_be_root else _unprivileged()
+        return subprocess.Popen(command, cwd=folder, env=environment, **streams, **user)
 
 
 def prepare(command, folder):
@@ -69,7 +70,9 @@ def prepare(command, folder):
 class Server:
     """Runs a server, which is up once it prints `ready`. It can be restarted on the same port."""
 
-    def __init__(self, command_for, folder, ready, stop_signal):
+    def __init__(self, command_for, folder, ready, stop_signal, may_be_root=False):
+        """Set `may_be_root` if the program is in a place that other users may not read, like a venv."""
+        self._may_be_root = may_be_root
         self._command_for, self._folder, self._ready, self._signal = command_for, folder, ready, stop_signal
         self._log = folder / "output.log"
 
@@ -92,7 +95,7 @@ class Server:
 
     def _is_up(self):
         self._log.write_bytes(b"")
-        self._process = _start(self._command_for(self.port), self._folder)
+        self._process = _start(self._command_for(self.port), self._folder, self._may_be_root)
         try:
             wait_until(lambda: self._ready in self._log.read_text() or self._process.poll() is not None)
         except BaseException:

@@ -1,0 +1,1 @@
+"""Connects to ClickHouse over HTTP, with its own driver, clickhouse-connect."""
