@@ -24,7 +24,13 @@ class ClickHouseDatabase:
 
     @property
     def settings(self):
-        return {"host": HOST, "port": str(self.port), "user": "etl", "password": PASSWORD, "database": self.name}
+        return {
+            "host": HOST,
+            "port": str(self.port),
+            "user": "etl",
+            "password": PASSWORD,
+            "database": self.name,
+        }
 
     def rows(self, sql):
         """Run a statement without the connector or the driver."""

@@ -133,7 +133,9 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"0\r\n\r\n")
 
     def answer_late_error(self, message):
-        body = f"\r\n__exception__\r\n{ERROR_TAG}\r\n{message}\n{len(message)} {ERROR_TAG}\r\n__exception__\r\n"
+        body = (
+            f"\r\n__exception__\r\n{ERROR_TAG}\r\n{message}\n{len(message)} {ERROR_TAG}\r\n__exception__\r\n"
+        )
         self.answer(200, body.encode(), {"Broken": "1"})
         self.close_connection = True
 

@@ -53,7 +53,9 @@ class QueryCanceller:
             is_listed = self._is_listed()
             for mutation_id, is_own in self._unfinished_mutations().items():
                 if is_own:
-                    condition = f"{self._is_on_table} and mutation_id = {string_literal(mutation_id, DIALECT)}"
+                    condition = (
+                        f"{self._is_on_table} and mutation_id = {string_literal(mutation_id, DIALECT)}"
+                    )
                     self._kill(f"kill mutation where {condition}")
                     self._has_killed_mutation = True
             for _ in range(_TRIES if is_listed else 0):

@@ -58,7 +58,9 @@ class ClickHouseSide(WarehouseSide):
         if unknown := [column for column in strings if column.name not in self._holds_bytes]:
             counts = ", ".join(f"countIf(not isValidUTF8({self.name_of(column)}))" for column in unknown)
             (row,) = self.query(f"select {counts} {self.from_clause}")
-            self._holds_bytes |= {column.name: bool(count) for column, count in zip(unknown, row, strict=True)}
+            self._holds_bytes |= {
+                column.name: bool(count) for column, count in zip(unknown, row, strict=True)
+            }
         return [
             self.column_of(column.name, column.declared + AS_BYTES)
             if column in strings and self._holds_bytes[column.name]

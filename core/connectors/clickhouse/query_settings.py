@@ -42,7 +42,9 @@ _FOR_ALL = {
 _FOR_TEXT = {"format_tsv_null_representation": "\\N", "output_format_tsv_crlf_end_of_line": "0"}
 
 
-def choose_settings(server: Mapping[str, Any], own: Mapping[str, str], options: SessionOptions) -> dict[str, str]:
+def choose_settings(
+    server: Mapping[str, Any], own: Mapping[str, str], options: SessionOptions
+) -> dict[str, str]:
     """Return the settings to send. `server` has the user's present ones, and `own` the connection's."""
     required = dict(_FOR_TEXT)
     preferred = _FOR_ALL | {"log_comment": query_tag()}
@@ -52,7 +54,9 @@ def choose_settings(server: Mapping[str, Any], own: Mapping[str, str], options: 
         preferred |= _FOR_TASKS
     if options.seconds:
         preferred["max_execution_time"] = str(ceil(options.seconds) + 1)
-    chosen = {name: value for name, value in preferred.items() if name in server and not server[name].readonly}
+    chosen = {
+        name: value for name, value in preferred.items() if name in server and not server[name].readonly
+    }
     chosen |= own
     for name, value in required.items():
         if name in server and chosen.get(name, server[name].value) != value:

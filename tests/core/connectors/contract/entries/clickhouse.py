@@ -31,20 +31,33 @@ class ClickHouseEntry(Entry):
         EdgeValues("Decimal(76,40)", "varchar", [f"'{'9' * 36}.{'9' * 39}{last}'" for last in "89"]),
         EdgeValues("Float32", "float", ["0.1", "3.4028234e38", "'NaN'"]),
         EdgeValues("Float64", "double", ["0.3e0", "0.30000000000000004e0", "5e-324", "'-inf'", "'NaN'"]),
-        EdgeValues("String", "varchar", ["''", "' '", "'a'", "'A'", "'NULL'", "'订单😀'", (r"'a\0'", "'a' || chr(0)")]),
+        EdgeValues(
+            "String",
+            "varchar",
+            ["''", "' '", "'a'", "'A'", "'NULL'", "'订单😀'", (r"'a\0'", "'a' || chr(0)")],
+        ),
         EdgeValues("String", "blob", ["''", r"'\x00'", r"'\xFF'", r"'\xFE'"]),
         EdgeValues("FixedString(3)", "varchar", ["''", "'a'", "'a '", "'订'"]),
         EdgeValues("FixedString(2)", "blob", [r"'\x00\x00'", r"'\xFF\x00'", r"'a\x00'"]),
         EdgeValues("Enum8('a,(' = -1, 'b' = 2)", "varchar", ["'a,('", "'b'"]),
         EdgeValues("Date", "date", ["'1970-01-01'", "'2149-06-06'"]),
         EdgeValues("Date32", "date", ["'1900-01-01'", "'2299-12-31'"]),
-        EdgeValues("DateTime('Asia/Tokyo')", "timestamptz", _instants("1970-01-01 00:00:00", "2106-02-07 06:28:15")),
+        EdgeValues(
+            "DateTime('Asia/Tokyo')", "timestamptz", _instants("1970-01-01 00:00:00", "2106-02-07 06:28:15")
+        ),
         EdgeValues(
             "DateTime64(6, 'America/New_York')",
             "timestamptz",
-            _instants("2026-11-01 05:30:00", "2026-11-01 06:30:00", "1900-01-01 00:00:00.000001", "2299-12-31 23:59:59.999999"),
+            _instants(
+                "2026-11-01 05:30:00",
+                "2026-11-01 06:30:00",
+                "1900-01-01 00:00:00.000001",
+                "2299-12-31 23:59:59.999999",
+            ),
         ),
-        EdgeValues("DateTime64(9, 'UTC')", "timestamp_ns", [f"'2026-03-01 00:00:00.00000000{n}'" for n in "12"]),
+        EdgeValues(
+            "DateTime64(9, 'UTC')", "timestamp_ns", [f"'2026-03-01 00:00:00.00000000{n}'" for n in "12"]
+        ),
         EdgeValues("UUID", "uuid", [f"'00112233-4455-6677-8899-aabbccddeef{last}'" for last in "ef"]),
         EdgeValues("IPv4", "varchar", ["'0.0.0.0'", "'255.255.255.254'"]),
         EdgeValues("IPv6", "varchar", ["'::'", "'2001:db8::1'"]),
