@@ -53,7 +53,7 @@ class ClickHouseClient:
         self._connect_seconds = seconds
         self.database = settings.database or settings.schema
         try:
-            self._driver: Any = clickhouse_connect.get_client(
+            driver: Any = clickhouse_connect.get_client(
                 host=settings.host,
                 port=settings.http_port,
                 interface="https" if settings.uses_tls else "http",
@@ -70,8 +70,9 @@ class ClickHouseClient:
             )
         except (*DRIVER_ERRORS, OSError, ValueError) as error:
             raise DatabaseError(str(translate_error(error))) from error
-        self._driver.http = _SingleSendPool(self._driver.http)
-        self._driver.params.clear()  # The driver's own settings would override the user's SET statements.
+        self._driver = driver
+        driver.http = _SingleSendPool(driver.http)
+        driver.params.clear()  # The driver's own settings would override the user's SET statements.
 
     @property
     def server_settings(self) -> dict[str, Any]:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from dawnline.core.interfaces.sql_dialect import Escape, Quote, SqlDialect
 from dawnline.core.sql.dialects import DEFAULT_RULES
 
+_GRAMMAR = "dawnline.core.sql.grammars.clickhouse:ClickHouseGrammar"
+
 DIALECT = SqlDialect(
     name="clickhouse",
     quotes=(
@@ -16,7 +18,7 @@ DIALECT = SqlDialect(
         Quote("\N{LEFT DOUBLE QUOTATION MARK}", "\N{RIGHT DOUBLE QUOTATION MARK}", Escape.NONE),
     ),
     name_quote="`",
-    lineage=replace(DEFAULT_RULES, grammar="clickhouse", has_in_table=True),
+    lineage=replace(DEFAULT_RULES, grammar=_GRAMMAR, has_in_table=True),
     has_dollar_quotes=True,
     line_comment="--|//|#[ !]",
     has_nested_comments=True,

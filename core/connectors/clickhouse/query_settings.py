@@ -50,6 +50,7 @@ def choose_settings(
     preferred = _FOR_ALL | {"log_comment": query_tag()}
     if options.read_only:
         required |= _FOR_READERS | {name: "throw" for name in server if "_overflow_mode" in name}
+        preferred["output_format_json_quote_64bit_integers"] = "0"
     else:
         preferred |= _FOR_TASKS
     if options.seconds:
@@ -70,6 +71,8 @@ def choose_settings(
 
 def refuse_early_return(first_word: str, server: Mapping[str, Any]) -> None:
     """Raise DatabaseError if the user's profile would make this kind of statement return too early."""
+    if server["readonly"].value != "0":  # The server will refuse it, with a better reason.
+        return
     for name, word in _WAITING_STATEMENTS.items():
         if word == first_word and name in server and server[name].readonly and server[name].value == "0":
             raise DatabaseError(

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from itertools import islice, takewhile
-from typing import Any
+from typing import Any, BinaryIO
 
 from urllib3.exceptions import HTTPError
 
@@ -24,7 +24,8 @@ _MISSING_TABLE_CODES = (60, 81)
 _UNFINISHED_CODES = (319, 341)
 _IN_BACKGROUND = re.compile(r"in background|asynchronously|Wait for async insert timeout")
 _ESCAPES = {b"0": b"\0", b"b": b"\b", b"f": b"\f", b"n": b"\n", b"r": b"\r", b"t": b"\t"}
-_WRAPPED_TYPE = re.compile(r"(?:Nullable|LowCardinality)\((.*)\)", re.DOTALL)
+_NESTED_TYPES = ("Array", "Map", "Tuple", "Nullable(Tuple")
+_WRAPPED_TYPE = re.compile(r"(?:Nullable|LowCardinality)\((?!Tuple)(.*)\)", re.DOTALL)
 
 
 def error_for_message(text: str) -> DatabaseError:
@@ -104,7 +105,7 @@ class ServerResponse(io.RawIOBase):
             raise NoAnswerError("the server's answer ended too early")
 
     @contextmanager
-    def _stream(self) -> Iterator[io.BufferedReader]:
+    def _stream(self) -> Iterator[BinaryIO]:
         """Yield the body. Then skip the rest of it, and raise unless the statement has ended well."""
         stream = io.BufferedReader(self)
         try:
@@ -157,7 +158,7 @@ def _value(cell: bytes, type: str) -> object:
         return Decimal(cell.decode())
     if type == "Bool":
         return cell == b"true"
-    if not type.startswith(("Array", "Map", "Tuple")):  # These have escapes only inside their own quotes.
+    if not type.startswith(_NESTED_TYPES):  # These have escapes only inside their own quotes.
         cell = re.sub(rb"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), cell)
     try:
         return cell.decode()

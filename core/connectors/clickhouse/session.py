@@ -167,7 +167,7 @@ class ClickHouseSession(WarehouseSession):
 
 
 def _name_as_string(written: str) -> str:
-    """Return a string literal for a name. Names and strings have the same escapes, but not the same quotes."""
+    """Return a string literal for a name. Both have the same escapes, but not the same quotes."""
     quote = written[0]
     if quote not in '`"':
         return f"'{written}'"

@@ -16,8 +16,9 @@ _AFTER_QUERY = (
 _UNREAD_QUERY = r"(?<!STORED )(?<!DEFINED )AS (?:$|\( |EXECUTE )|(?:FROM|JOIN) (?!\( |LOCATION )"
 # This finds the table whose columns a new table takes. Example: like s.orders
 _COPIED_TABLE = (
-    r"(?:LIKE(?! FILE \w+ ')|CLONE|COPY(?! GRANTS)|^\S+ AS(?: DESCRIBE)?) (?:TABLE )?"
-    rf"(?!'|DESCRIBE )({NAME}) "
+    r"(?:LIKE(?! FILE \w+ ')|CLONE(?: AS)?|COPY(?! GRANTS)"
+    r"|^\S+ (?:ON CLUSTER \S+ )?AS(?: DESCRIBE)?) (?:TABLE )?"
+    rf"(?!'|DESCRIBE |(?<=AS )\w+ \( )({NAME}) "
 )
 # Without AS, `with (fillfactor = 70)` is an option, but `with w as (` begins the query.
 _QUERY_WITHOUT_AS = r"(?:\( )*(?:SELECT |WITH (?:RECURSIVE )?\S+ (?:\( [^()]*\) )?AS (?:\w+ )*\( )"

@@ -13,10 +13,15 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from dawnline.core.connectors.clickhouse.query_settings import choose_settings, refuse_early_return
+from dawnline.core.connectors.shared import database_servers
+from dawnline.core.connectors.shared.warehouses.session import SessionOptions
 from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.prober import ProbeError, ProbeTarget
 from dawnline.core.interfaces.session import DatabaseError, NoAnswerError
 from dawnline.core.model.definitions import Connection
+from dawnline.core.sql.lineage.namespace import Namespace
+from dawnline.core.sql.lineage.script import read_lineage
 from dawnline.core.tasks.sql.definition import SqlTask
 from tests.commands import PAST, wait_until
 from tests.core.executors.site import Site
@@ -32,7 +37,7 @@ MERGE_TREE = "engine = MergeTree order by tuple()"
 UNFINISHED = "select command from system.mutations where database = currentDatabase() and not is_done"
 
 
-def session_on(database, **changes):
+def session_on(database, /, **changes):
     return closing(CONNECTOR.open_session(database.settings | changes, Path()))
 
 
@@ -112,7 +117,7 @@ clean:
 """
     keys = {"type": "clickhouse", **clickhouse.settings, "settings": {"max_threads": 1}}
     dawnline = shell(nodes, f"connections: {json.dumps({'db': keys})}")
-    assert dawnline("deploy").code == 0
+    assert dawnline("deploy", "--yes").code == 0
     done = dawnline("run", "--day", PAST)
     assert done.code == 0, done
     assert clickhouse.rows("select toString(amount) from total") == [["9"]]
@@ -246,6 +251,7 @@ def test_behind_a_load_balancer_only_the_right_server_confirms_a_cancel(clickhou
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Unverified HTTPS request")
 def test_tls_is_verified(clickhouse):
     with server_folder() as folder:
         certificates = make_certificates(folder)
@@ -274,7 +280,7 @@ def test_a_user_who_may_change_no_setting_can_check_and_compare(clickhouse, tabl
         assert prober.probe(ProbeTarget(table="t")).ready
     with (
         session_on(clickhouse, user="reader") as session,
-        pytest.raises(DatabaseError, match="mutations_sync"),
+        pytest.raises(DatabaseError, match="READONLY"),
     ):
         session.run("alter table t delete where 1", keep=0)
 
@@ -297,6 +303,7 @@ def test_a_partition_may_be_a_computed_column_and_a_watch_sees_changes(clickhous
         assert "does not exist" in prober.probe(ProbeTarget(table="later.events")).detail
 
 
+@pytest.mark.slow
 def test_nested_values_equal_their_copy_in_duckdb(table, compare, places):
     columns = {
         "tags Array(LowCardinality(Nullable(String)))": ("tags varchar[]", "['a', null]", "['a', null]"),
@@ -344,9 +351,13 @@ def test_strings_that_are_not_utf8_are_compared_as_bytes(table, compare, places)
 def test_the_join_on_the_server_does_not_take_defaults_for_rows(table, compare):
     columns = "id Int64, n Int64, note String"
     source = table("s", columns, "(0, 0, ''), (1, 1, 'a'), (2, 0, '')")
-    report = compare(source, table("t", columns, "(1, 1, 'a'), (3, 0, '')"), rows={"key": "id"})
+    target = table("t", columns, "(1, 1, 'a'), (3, 0, '')")
+    watched = []
+    report = compare(source, target, rows={"key": "id"}, watch=watched.append)
     assert (report.rows.only_source, report.rows.only_target, report.rows.equal) == (2, 1, 1)
     assert not report.warnings
+    assert "joining the two sides on their server" in "\n".join(watched[0].steps)
+    assert "reading both sides, because" not in "\n".join(watched[0].steps)
 
 
 def test_sums_do_not_overflow_and_no_rows_give_no_minimum(table, compare, places):
@@ -382,7 +393,8 @@ def test_a_rerun_replaces_the_stored_differences(clickhouse, table, compare):
         (b"", {}, "ended too early"),
         (b"Code: 241. DB::Exception: Out of memory. (version 23.8)\n", {}, "Out of memory"),
         (
-            b"\r\n__exception__\r\nabc\r\nCode: 241. DB::Exception: Out of memory.\n41 abc\r\n__exception__\r\n",
+            b"\r\n__exception__\r\nabc\r\nCode: 241. DB::Exception: Out of memory."
+            b"\n41 abc\r\n__exception__\r\n",
             {"X-ClickHouse-Exception-Tag": "abc"},
             "Out of memory",
         ),
@@ -427,3 +439,45 @@ def test_a_server_that_never_answers_fails_a_check_in_time():
 def test_keys_that_contradict_each_other_are_refused(keys, expected):
     with pytest.raises(ValueError, match=expected):
         CONNECTOR.keys.model_validate({"type": "clickhouse", "host": HOST, **keys})
+
+
+def test_a_profile_that_would_hide_unfinished_work_or_rows_is_refused():
+    server = {
+        name: SimpleNamespace(value=value, readonly=1)
+        for name, value in {"readonly": "0", "mutations_sync": "0", "result_overflow_mode": "break"}.items()
+    }
+    with pytest.raises(DatabaseError, match=r"ALTER would return before .* mutations_sync"):
+        refuse_early_return("alter", server)
+    with pytest.raises(DatabaseError, match="result_overflow_mode must be throw"):
+        choose_settings(server, {}, SessionOptions(read_only=True))
+
+
+@pytest.mark.slow
+def test_a_statement_on_a_cluster_is_never_called_cancelled(clickhouse, monkeypatch):
+    monkeypatch.setattr(database_servers, "_CONFIRM_SECONDS", 0)
+    handles = []
+    with session_on(clickhouse) as session, pytest.raises(DatabaseError):  # This server has no cluster.
+        session.run("drop table t ON CLUSTER c", 0, lambda notice: handles.append(session.handle))
+    with pytest.raises(DatabaseError, match="ON CLUSTER cannot be cancelled"):
+        CONNECTOR.cancel_work(clickhouse.settings, Path(), handles[0])
+
+
+@pytest.mark.parametrize(
+    ("script", "inputs", "outputs"),
+    [
+        ("insert into t select * from a final array join tags prewhere x global in b // it's", "a b", "t"),
+        ('insert into t format JSONEachRow {"a": 1}', "", "t"),
+        ("insert into t select * from a format Null", "a", "t"),
+        ("select * from cluster(c, d.a), clusterAllReplicas('c', 'd', b), d.v(day = 1)", "d.a d.b d.v", ""),
+        ("select * from numbers(3), s3('x', format = 'CSV')", "", ""),
+        ("create table t on cluster c as a engine = Memory", "a", "t"),
+        ("create table t clone as a", "a", "t"),
+        ("create table t as numbers(5)", "", "t"),
+        ("create dictionary d (x UInt64) primary key x source(clickhouse(table 'a')) layout(flat())", "", ""),
+        ("alter table v modify query select * from a", "a", ""),
+        ("delete from t in partition 1 where x = 1; system flush distributed t; exists table t", "", ""),
+    ],
+)
+def test_lineage_reads_its_own_syntax(script, inputs, outputs):
+    found = read_lineage(script, CONNECTOR.dialect, Namespace(), {})
+    assert (" ".join(sorted(found.inputs)), " ".join(found.outputs)) == (inputs, outputs)
