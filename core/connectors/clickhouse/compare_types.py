@@ -20,6 +20,12 @@ STRINGS = r"String|FixedString\(\d+\)"
 AS_BYTES = " as bytes"  # This is added to the type of a string column that does not hold text.
 
 _TEXT = "toString({})"
+_NANOSECONDS = "toDateTime64({}, 9, 'UTC')"
+# With no error, the server would replace a time that does not fit by the nearest one that does.
+_CHECKED_NANOSECONDS = (
+    "if(throwIf(toYear({}) not between 1678 and 2261, 'a DateTime64 with 7 or 8 decimal places can be"
+    f" compared only from 1678 to 2261: exclude it, or cast it in a view'), null, {_NANOSECONDS})"
+)
 _INTEGERS = {"8": "TINYINT", "16": "SMALLINT", "32": "INTEGER", "64": "BIGINT"}
 _UP_TO_38 = r"[12]?\d|3[0-8]"
 _RULES = (
@@ -35,7 +41,8 @@ _RULES = (
     TypeRule(r"FixedString\(\d+\)|Enum(8|16)\(.*", "VARCHAR", _TEXT, identity=_TEXT),
     TypeRule(rf"({STRINGS}){AS_BYTES}", "BLOB", "hex({})", "unhex({})", identity="hex({})"),
     TypeRule(r"Date|Date32", "DATE", "toDate32({})", identity="{}"),
-    TypeRule(r"DateTime64\([789].*", "TIMESTAMPTZ_NS", "toDateTime64({}, 9, 'UTC')", identity="{}"),
+    TypeRule(r"DateTime64\(9.*", "TIMESTAMPTZ_NS", _NANOSECONDS, identity="{}"),
+    TypeRule(r"DateTime64\([78].*", "TIMESTAMPTZ_NS", _CHECKED_NANOSECONDS, identity="{}"),
     TypeRule(r"DateTime(64)?(\(.*)?", "TIMESTAMPTZ", "toDateTime64({}, 6, 'UTC')", identity="{}"),
     TypeRule(r"Time|Time64\([0-6]\)", "INTERVAL", _TEXT, identity="{}"),
     TypeRule(r"UUID", "UUID", _TEXT, identity="{}"),

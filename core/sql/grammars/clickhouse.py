@@ -53,12 +53,17 @@ def _name_parts(argument: exp.Expr) -> list[str]:
 
 
 class _ClickHouseTokenizer(ClickHouse.Tokenizer):
-    COMMENTS = [*ClickHouse.Tokenizer.COMMENTS, "//"]  # noqa: RUF012
+    COMMENTS = [*ClickHouse.Tokenizer.COMMENTS, "//"]
+    # A `$` opens a string only in `$$` or `$tag$`.
+    HEREDOC_TAG_IS_IDENTIFIER = True
+    HEREDOC_STRING_ALTERNATIVE = TokenType.PARAMETER
 
 
 class ClickHouseGrammar(ClickHouse):
     """Parses the queries of ClickHouse."""
 
+    # A plain UNION is valid if the setting union_default_mode is set.
+    SET_OP_DISTINCT_BY_DEFAULT = dict.fromkeys(ClickHouse.SET_OP_DISTINCT_BY_DEFAULT, True)
     SUPPORTS_USER_DEFINED_TYPES = True
     Parser = _ClickHouseLineageParser
     Tokenizer = _ClickHouseTokenizer

@@ -41,7 +41,7 @@ def session_on(database, /, **changes):
     return closing(CONNECTOR.open_session(database.settings | changes, Path()))
 
 
-def prober_on(database, **changes):
+def prober_on(database, /, **changes):
     return closing(CONNECTOR.open_prober(database.settings | changes, Path(), 30))
 
 
@@ -346,6 +346,20 @@ def test_strings_that_are_not_utf8_are_compared_as_bytes(table, compare, places)
     )
     nested = table("v", "id Int64, notes Array(String)", r"(1, ['\xFF'])")
     assert "UTF8" in compare(nested, nested, rows={"key": "id"}).error
+
+
+def test_times_at_the_ends_of_their_range_are_never_taken_for_each_other(table, compare):
+    columns = "a DateTime64(0, 'UTC'), b DateTime64(3, 'UTC'), c Date32, d Nullable(DateTime64(7, 'UTC'))"
+
+    def side(name, year, fine_year):
+        day = f"'{year}-01-01'"
+        return table(name, f"id Int8, {columns}", f"(1, {day}, {day}, {day}, '{fine_year}-01-01')")
+
+    for first, second in (("9998", "9999"), ("0001", "0002")):
+        sides = side(f"t{first}", first, "2260"), side(f"t{second}", second, "2261")
+        assert compare(*sides, rows={"key": "id"}).rows.by_column == dict.fromkeys("abcd", 1)
+    report = compare(side("late", "2026", "2298"), side("later", "2026", "2299"), rows={})
+    assert "only from 1678 to 2261" in report.error
 
 
 def test_the_join_on_the_server_does_not_take_defaults_for_rows(table, compare):
