@@ -60,6 +60,7 @@ class TaskKind(ABC, Generic[Definition]):
     leaves_report = False  # An attempt writes a comparison report beside its log, at `Job.log`.
     facts_in_show = False  # `dawnline show` prints the facts too, not only the console.
     obeys_strict_shell = False  # Its task is the user's own bash script, to which `strict_shell` applies.
+    obeys_interpreter = False  # Its reader uses the node's `interpreter`.
     can_be_hosted = False  # It has a `hosted_script`, so its nodes may have `runs_on`.
     has_independent_keys = False  # After a mistake in one of its keys, its other keys are still checked.
 

@@ -116,6 +116,11 @@ class ResultFile:
             os.replace(draft, self.path)
 
 
+def failure_reason_line(reason: str) -> str:
+    """Return the line that a script appends to `$DAWNLINE_RESULT` to say why it is about to fail."""
+    return f"{_REASON}={one_line(reason)}"
+
+
 def _append(path: str, lines: Iterable[tuple[str, str]]) -> None:
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as file:
         file.write("".join(f"{name}={value}\n" for name, value in lines).encode(errors="replace"))

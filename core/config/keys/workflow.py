@@ -21,6 +21,7 @@ from dawnline.core.interfaces.keys.values import (
     Many,
     Offset,
     Output,
+    Setting,
     Slots,
     VariableName,
     Word,
@@ -189,6 +190,9 @@ class NodeSection(_BuiltInTaskKeys):
     max_retry_delay: Limit | None = Field(None, description="The longest pause before a retry.")
     strict_shell: bool | None = Field(
         None, description="true runs its `shell` with -e -o pipefail. Default: the project's."
+    )
+    interpreter: Setting | None = Field(
+        None, description="The Python that runs its `python`, like .venv/bin/python. Default: Dawnline's own."
     )
     timeout: Limit | None = Field(None, description="An attempt that takes longer is killed, and fails.")
     pool: Word = Field("default", description="The pool whose slots it takes. Default: default.")

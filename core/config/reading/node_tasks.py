@@ -26,6 +26,9 @@ def read_task(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> Ta
         )
         # Only the first kind is read below. Sort them, so that their order in the file does not matter.
         kinds.sort(key=draft.section.keys().index)
+    if "interpreter" in draft.own_keys and not any(task_kind(kind).obeys_interpreter for kind in kinds):
+        cause = f"interpreter has no effect, because {draft.name!r} has no `python`"
+        report.warn(draft.written.place("interpreter"), cause)
     if not kinds or getattr(draft.section, kinds[0]) is None:
         return None
     task: Task | None = _reader(kinds[0], draft, context, report).read()

@@ -13,3 +13,4 @@ class PythonTask(Task):
     file: str
     text: str
     kind: Literal["python"] = "python"
+    interpreter: str | None = None  # a path or a program's name, as the node writes it

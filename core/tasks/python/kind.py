@@ -16,6 +16,7 @@ class PythonKind(TaskKind[PythonTask]):
     definition = PythonTask
     reader = "dawnline.core.tasks.python.reading:PythonReader"
     can_be_hosted = True
+    obeys_interpreter = True
 
     def keys(self) -> Any:
         from dawnline.core.interfaces.keys.values import Word
@@ -30,7 +31,10 @@ class PythonKind(TaskKind[PythonTask]):
     def hosted_script(self, task: PythonTask, job: Job, environment: Mapping[str, str]) -> HostedScript:
         from dawnline.core.tasks.python.script import hosted_script_for
 
-        return HostedScript(hosted_script_for(task))
+        return HostedScript(hosted_script_for(task, environment))
+
+    def facts(self, task: PythonTask) -> list[tuple[str, str]]:
+        return [("Interpreter", task.interpreter)] if task.interpreter else []
 
     def source_text(self, task: PythonTask) -> SourceText:
         return SourceText(task.file, task.text)

@@ -1,7 +1,8 @@
 """Runs the deployed text in a Python task's process, as `python file.py` would run the file.
 
 This module imports very little, so that it starts quickly and does not hide the task's own modules.
-Its text is also sent to other hosts, so it must import nothing of Dawnline, and must work in Python 3.6.
+Other interpreters and other hosts run its text, so it must import nothing of Dawnline, and must work in
+Python 3.8.
 """
 
 import os
@@ -23,8 +24,11 @@ def run(namespace: "dict[str, object]", file: str, path: str, text: str) -> None
     `namespace` is that of `__main__`, or its copy in a multiprocessing worker.
     `file` is the file's name as the workflow gives it, and `path` is its absolute path.
     """
+    scratch = str(namespace["__file__"])
+    if sys.path[0] == os.path.dirname(os.path.realpath(scratch)):  # Before 3.11, Python has no -P.
+        del sys.path[0]
     if _text_on_disk(path) != text:
-        _use_deployed_text(str(namespace["__file__"]), path, text)
+        _use_deployed_text(scratch, path, text)
     namespace["__file__"] = path
     sys.argv[0] = file
     if namespace["__name__"] == "__main__":
@@ -60,10 +64,10 @@ def _use_deployed_text(scratch: str, path: str, text: str) -> None:
     def report_thread_error(failure: "threading.ExceptHookArgs") -> None:
         if failure.exc_type is not SystemExit:
             print(f"Exception in thread {failure.thread and failure.thread.name}:", file=sys.stderr)
-            traceback.print_exception(failure.exc_value)
+            traceback.print_exception(failure.exc_type, failure.exc_value, failure.exc_traceback)
 
     def prepare_worker(name: str) -> "dict[str, object]":
-        return usual_preparation(name) | {"init_main_from_path": scratch}
+        return {**usual_preparation(name), "init_main_from_path": scratch}
 
     # With no modification time, the entry is never checked against the disk.
     linecache.cache[path] = (len(text), None, [f"{line}\n" for line in text.split("\n")], path)

@@ -1,4 +1,4 @@
-"""Makes the script of a Python task. The engine's own interpreter runs the deployed text of the file."""
+"""Makes the script of a Python task, which runs the deployed text of the file."""
 
 import shlex
 import sys
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from dawnline.core.model.job import Job
 from dawnline.core.tasks.python.definition import PythonTask
+from dawnline.core.tasks.python.interpreters import find_interpreter, find_on_host
 
 # Anyone on the host can read a command line, so the arguments go through the environment. See process.py.
 _EXPORT_ARGUMENTS = """dawnline_count=0
@@ -17,24 +18,34 @@ done"""
 
 
 def script_for(task: PythonTask, job: Job, scratch: Path, environment: Mapping[str, str]) -> str:
-    # This is one expression, so that it leaves no name behind in the task's namespace.
-    scratch.write_text(
-        "__import__('dawnline.core.tasks.python.process', fromlist=['run'])"
-        f".run(globals(), {task.file!a}, {str((job.root / task.file).absolute())!a}, {task.text!a})\n"
-    )
-    return f'{exec_python(str(scratch))} "$@"'
+    arguments = f"globals(), {task.file!a}, {str((job.root / task.file).absolute())!a}, {task.text!a}"
+    if task.interpreter is None:
+        # This is one expression, so that it leaves no name behind in the task's namespace.
+        scratch.write_text(
+            f"__import__('dawnline.core.tasks.python.process', fromlist=['run']).run({arguments})\n"
+        )
+        return f'{exec_python(str(scratch))} "$@"'
+    interpreter = find_interpreter(task.interpreter, job.root, environment)
+    scratch.write_text(_standalone_program("run", arguments))
+    return f'exec {shlex.join([interpreter, str(scratch)])} "$@"'
 
 
-def hosted_script_for(task: PythonTask) -> str:
+def hosted_script_for(task: PythonTask, environment: Mapping[str, str]) -> str:
     """Return a script that runs the deployed text on a host that has only Python."""
-    # The runner gets a namespace of its own, so that it leaves no name behind in the task's.
-    program = (
-        f"(lambda runner: exec(compile({_runner_source()!a}, 'dawnline', 'exec'), runner)"
-        f" or runner['run_on_host'](globals(), {task.file!a}, {task.text!a}))({{}})\n"
-    )
+    program = _standalone_program("run_on_host", f"globals(), {task.file!a}, {task.text!a}")
     return (
+        f"{find_on_host(task.interpreter, environment)}\n"
         f'printf %s {shlex.quote(program)} >"$DAWNLINE_RESULT.py" || exit\n'
-        f'{_EXPORT_ARGUMENTS}\nexec python3 "$DAWNLINE_RESULT.py"'
+        f'{_EXPORT_ARGUMENTS}\nexec "$dawnline_interpreter" "$DAWNLINE_RESULT.py"'
+    )
+
+
+def _standalone_program(function: str, arguments: str) -> str:
+    """Return a program that calls a function of process.py, in an interpreter that has no Dawnline."""
+    # The runner gets a namespace of its own, so that it leaves no name behind in the task's.
+    return (
+        f"(lambda runner: exec(compile({_runner_source()!a}, 'dawnline', 'exec'), runner)"
+        f" or runner[{function!a}]({arguments}))({{}})\n"
     )
 
 

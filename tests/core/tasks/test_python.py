@@ -1,3 +1,5 @@
+import re
+import shutil
 import subprocess
 import sys
 
@@ -26,6 +28,7 @@ SCRIPTS = {
     "identity": '"""上海"""\nprint(__name__, __file__, __doc__, __spec__, sorted(globals()))',
     "arguments": "import sys\nprint(sys.argv)",
     "sibling": "import sibling, sys\nprint(sibling.NAME, sys.path[0])",
+    "environment": "import sys\nprint(sys.prefix, sys.path)",
     "exit code": "raise SystemExit(7)",
     "exit message": "import sys\nsys.exit('no input')",
     "traceback": "def share(n):\n    return 1 / n\n\nshare(0)\n",
@@ -45,29 +48,49 @@ def root(tmp_path):
     return tmp_path.resolve()
 
 
+@pytest.fixture(scope="module")
+def other_python(tmp_path_factory):
+    """A virtual environment without Dawnline, of the oldest Python that this machine has."""
+    folder = tmp_path_factory.mktemp("venv")
+    for python in filter(None, map(shutil.which, ("python3.8", "python3.9", "python3.10", sys.executable))):
+        command = (python, "-m", "venv", "--without-pip", "--clear", folder)
+        if subprocess.run(command, capture_output=True).returncode == 0:
+            break
+    return folder / "bin/python"
+
+
 @pytest.mark.slow
+@pytest.mark.parametrize("interpreter", [None, "my env/bin/python"])
 @pytest.mark.parametrize("name", SCRIPTS)
-def test_the_deployed_text_runs_as_python_would_run_the_file_even_after_an_edit(root, name):
+def test_the_deployed_text_runs_as_python_would_run_the_file_even_after_an_edit(
+    root, name, interpreter, other_python
+):
+    (root / "my env").symlink_to(other_python.parent.parent)
     (root / FILE).write_text(SCRIPTS[name], encoding="utf-8")
     plain = subprocess.run(
-        [sys.executable, "-u", FILE, "a b", "-c"],
+        [root / interpreter if interpreter else sys.executable, "-u", FILE, "a b", "-c"],
         cwd=root,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         encoding="utf-8",
     )
-    job = job_of(root, PythonTask(FILE, SCRIPTS[name]), params={"one": "a b", "two": "-c"})
-    assert run(job) == (plain.returncode, plain.stdout)
+    task = PythonTask(FILE, SCRIPTS[name], interpreter=interpreter)
+    job = job_of(root, task, params={"one": "a b", "two": "-c"})
+    # Python 3.8 itself gives the file's path as it was typed. A task always has the absolute path.
+    expected = re.sub(rf"(?<!\[')(?<!/){FILE}", f"{root}/{FILE}", plain.stdout)
+    assert run(job) == (plain.returncode, expected)
 
     (root / FILE).write_text("print('edited')\n" * 9)
-    assert run(job) == (plain.returncode, plain.stdout)
+    assert run(job) == (plain.returncode, expected)
 
 
-def test_a_deleted_file_still_runs_and_shows_its_lines_from_a_thread(root):
+def test_a_deleted_file_still_runs_and_shows_its_lines_from_a_thread(root, other_python):
     text = (
         "import threading\ndef work():\n    raise OSError('deployed')\nthreading.Thread(target=work).start()"
     )
-    assert "    raise OSError('deployed')\n" in run(job_of(root, PythonTask(FILE, text)))[1]
+    for interpreter in (None, str(other_python)):
+        _, log = run(job_of(root, PythonTask(FILE, text, interpreter=interpreter)))
+        assert "    raise OSError('deployed')\n" in log
 
 
 def test_modules_in_the_project_folder_shadow_nothing_of_ours(root):
