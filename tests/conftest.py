@@ -15,6 +15,7 @@ pytest_plugins = [
     "tests.servers.hive",
     "tests.servers.kafka",
     "tests.servers.oss_hdfs",
+    "tests.servers.podman",
     "tests.servers.redis",
     "tests.servers.smtp",
     "tests.servers.ssh",

@@ -13,6 +13,7 @@ _SERVER_FIXTURES = {
     "ftp_server",
     "sftp_server",
     "ssh_server",
+    "podman_storage",
     "s3_server",
     "name_node",
     "spark_server",

@@ -226,6 +226,7 @@ CONNECTORS: Registry[Connector[Any]] = Registry(
         "ftp": "dawnline.core.connectors.ftp.connector:CONNECTOR",
         "sftp": "dawnline.core.connectors.sftp.connector:CONNECTOR",
         "ssh": "dawnline.core.connectors.ssh.connector:CONNECTOR",
+        "container": "dawnline.core.connectors.container.connector:CONNECTOR",
         "s3": "dawnline.core.connectors.s3.connector:CONNECTOR",
         "oss": "dawnline.core.connectors.oss.connector:CONNECTOR",
         "hdfs": "dawnline.core.connectors.hdfs.connector:CONNECTOR",

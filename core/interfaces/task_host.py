@@ -31,7 +31,9 @@ class HostedEnd(NamedTuple):
 
     exit_code: int | None = None  # This is set only if the task ended by itself.
     results: bytes = b""  # the first RESULT_BYTES + 1 bytes of `$DAWNLINE_RESULT`
-    reason: str = ""  # Without an exit code, this says what happened. None of its processes is left.
+    # Without an exit code, this says what happened, and none of its processes is left. With one, it may say
+    # why the task has failed.
+    reason: str = ""
     is_unknown: bool = False  # The host has no trace of the task. If it was seen to run, it may still run.
 
 

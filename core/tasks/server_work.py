@@ -53,7 +53,7 @@ class WorkEnd(NamedTuple):
     """Says what became of the work."""
 
     exit_code: int | None = None  # This is set only if the work ended by itself, and its exit code is known.
-    reason: str = ""  # Otherwise this says what happened, without any secret.
+    reason: str = ""  # This says what happened, without any secret. With an exit code, it is optional.
     may_still_run: bool = False
 
 

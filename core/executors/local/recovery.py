@@ -106,7 +106,8 @@ def true_outcome(outcome: Outcome, record: ServerWorkRecord, *, stopping: bool, 
     """Correct the outcome of an attempt's own processes by what its record says of its work."""
     end = record.end() or WorkEnd(reason=record.reason(), may_still_run=True)
     if end.exit_code is not None:
-        return outcome_of_exit(end.exit_code, now)
+        ended = outcome_of_exit(end.exit_code, now)
+        return replace(ended, reason=end.reason) if end.exit_code and end.reason else ended
     if stopping and not end.may_still_run:
         return Outcome(State.KILLED, now, outcome.exit_code)
     recovery = record.recovery()

@@ -61,4 +61,4 @@ def test_defaults_give_it_to_python_nodes_and_a_deploy_shows_its_change(shell):
     reply = user("validate")
     assert "'odd' has no `python`" in reply.out + reply.err
     assert "'plain'" not in reply.out + reply.err
-    assert "+interpreter: other/python" in user("diff").out
+    assert "+interpreter: other/python" in user("deploy", "--dry-run").out

@@ -1,0 +1,1 @@
+"""Runs tasks in containers, through the program `docker` or `podman`."""
