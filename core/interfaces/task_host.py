@@ -40,7 +40,9 @@ class HostedEnd(NamedTuple):
 class HostedOutput(Protocol):
     """Takes a task's output to its log."""
 
-    offset: int  # how many bytes the log has received, in this process and in earlier ones
+    # How many bytes the log has received, in this process and in earlier ones. Beyond `max_log`, a host may
+    # add to it to skip output.
+    offset: int
 
     def write(self, data: bytes) -> None:
         """Add the bytes that follow `offset`. With no bytes, it only shows that the task is on its host."""

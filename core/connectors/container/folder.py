@@ -12,7 +12,6 @@ Only the engine's user can enter the attempt's folder. The container mounts its 
 """
 
 import errno
-import mmap
 import os
 import shlex
 import shutil
@@ -24,12 +23,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dawnline.core.common.limits import RESULT_BYTES
-from dawnline.core.interfaces.task_host import HostedOutput, HostedTask
+from dawnline.core.interfaces.task_host import HostedTask
 from dawnline.core.tasks.result_file import NOT_A_FILE_CONTENT
 
 MOUNT_POINT = "/.dawnline"
 _WRAPPER = Path(__file__).with_name("wrapper.sh").read_bytes()
-_CHUNK_BYTES = 1 << 20
 _MOST_STATE_BYTES = 4096
 # The task's shell claims the attempt only when it has all of its values. `blocked` may have come first.
 _CLAIM = f"""echo started >>{MOUNT_POINT}/state
@@ -104,12 +102,12 @@ class AttemptFolder:
 
     def record(self, word: str) -> None:
         """Append a line to the file `state`. On a full disk, the line is left out."""
-        with suppress(OSError), self._open("state", os.O_WRONLY | os.O_APPEND) as file:
+        with suppress(OSError), self.open_file("state", os.O_WRONLY | os.O_APPEND) as file:
             os.write(file, f"{word}\n".encode())
 
     def progress(self) -> TaskProgress:
         lines = []
-        with suppress(OSError), self._open("state") as file:
+        with suppress(OSError), self.open_file("state") as file:
             lines = os.read(file, _MOST_STATE_BYTES).decode(errors="replace").split("\n")[:-1]
         has_started = lines[:1] == ["started"]
         end = next((line for line in lines if line.startswith(("exit ", "stop"))), "")
@@ -121,29 +119,15 @@ class AttemptFolder:
 
     def results(self) -> bytes:
         try:
-            with self._open("result") as file:
+            with self.open_file("result") as file:
                 return os.read(file, RESULT_BYTES + 1)
         except FileNotFoundError:
             return b""
         except OSError:
             return NOT_A_FILE_CONTENT
 
-    def copy_log(self, output: HostedOutput) -> bool:
-        """Copy the next part of the log, and free its room on the disk. Return whether there was any."""
-        start = output.offset
-        try:
-            with self._open("log", os.O_RDWR) as file:
-                data = os.pread(file, _CHUNK_BYTES - start % _CHUNK_BYTES, start)
-                if data:
-                    output.write(data)
-                    if output.offset % _CHUNK_BYTES == 0:
-                        _free_chunk(file, output.offset - _CHUNK_BYTES)
-        except OSError:
-            return False
-        return bool(data)
-
     @contextmanager
-    def _open(self, name: str, flags: int = os.O_RDONLY) -> Iterator[int]:
+    def open_file(self, name: str, flags: int = os.O_RDONLY) -> Iterator[int]:
         """Open a regular file. The task may have put a link there, which means another file out here."""
         descriptor = os.open(self.shared / name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
         try:
@@ -152,9 +136,3 @@ class AttemptFolder:
             yield descriptor
         finally:
             os.close(descriptor)
-
-
-def _free_chunk(file: int, start: int) -> None:
-    """Make a hole in the file, if its file system can. The other bytes keep their offsets."""
-    with suppress(OSError, ValueError), mmap.mmap(file, _CHUNK_BYTES, offset=start) as chunk:
-        chunk.madvise(mmap.MADV_REMOVE)

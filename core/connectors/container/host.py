@@ -12,6 +12,7 @@ from dawnline.core.connectors.container.client import ContainerClient
 from dawnline.core.connectors.container.connector import ContainerSettings
 from dawnline.core.connectors.container.folder import MOUNT_POINT, AttemptFolder, input_for
 from dawnline.core.connectors.container.lasting_calls import LastingCalls
+from dawnline.core.connectors.container.log_copier import LogCopier
 from dawnline.core.interfaces.task_host import HostedEnd, HostedOutput, HostedTask, HostError, NotStartedError
 
 _SHELL = "/bin/sh"
@@ -24,9 +25,6 @@ _INSPECT_SECONDS = 3  # between two questions to the container engine about a ru
 _BACKGROUND_SECONDS = 1  # Background processes get this long to finish their output after the task's end.
 _SHORTEST_PAUSE_SECONDS = 0.01
 _LONGEST_PAUSE_SECONDS = 0.2
-_LOST_OUTPUT_NOTE = (
-    b"\ndawnline: some output is missing above; the disk of temp_directory may have been full.\n"
-)
 _KILLED_CODE = 128 + signal.SIGKILL
 _SHELL_ERROR_CODES = (2, 127)  # sh gives these for the syntax and the commands that only bash has.
 
@@ -41,6 +39,7 @@ class ContainerHost:
         base = self._client.root / expand_home(settings.temp_directory)
         self._folder = AttemptFolder(base / f"dawnline-container-{attempt_id}")
         self._lasting_calls = LastingCalls(self._client, self._folder.path)
+        self._log_copier = LogCopier(self._folder)
         self._options: list[str] = []
         self._start_failure = ""
 
@@ -53,6 +52,7 @@ class ContainerHost:
         try:
             with self._file_errors():
                 self._folder.create()
+                self._log_copier.set_limit(task.max_log)
         except HostError as error:
             self._folder.remove()
             raise NotStartedError(str(error)) from None
@@ -155,7 +155,7 @@ class ContainerHost:
     def _copy_log_while_running(self, output: HostedOutput) -> None:
         deadline = None
         for is_time_to_ask in _polls():
-            self._copy_log(output, _LONGEST_PAUSE_SECONDS)
+            self._log_copier.copy(output, _LONGEST_PAUSE_SECONDS)
             if deadline is None and self._folder.progress().exit_code is not None:
                 deadline = time.monotonic() + _BACKGROUND_SECONDS
             if deadline is not None and time.monotonic() > deadline:
@@ -166,14 +166,9 @@ class ContainerHost:
                 self._client.state_of(self._name)
                 output.write(b"")
 
-    def _copy_log(self, output: HostedOutput, seconds: float = float("inf")) -> None:
-        deadline = time.monotonic() + seconds
-        while self._folder.copy_log(output) and time.monotonic() < deadline:
-            pass
-
     def _end(self, output: HostedOutput) -> HostedEnd:
         """Stop the container if it still runs, remove it, and return how its task has ended."""
-        self._copy_log(output, _LONGEST_PAUSE_SECONDS)
+        self._log_copier.copy(output, _LONGEST_PAUSE_SECONDS)
         state = self._client.state_of(self._name)
         if state is not None:
             if state.is_out_of_memory:
@@ -188,9 +183,7 @@ class ContainerHost:
             )
         if state is None and not self._folder.path.exists():
             return HostedEnd(reason="neither its container nor its files were found", is_unknown=True)
-        self._copy_log(output)
-        if self._folder.progress().has_lost_output:
-            output.write(_LOST_OUTPUT_NOTE)
+        self._log_copier.finish(output)
         return self._task_end()
 
     def _remove_container(self) -> None:

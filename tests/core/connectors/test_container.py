@@ -8,6 +8,8 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from dawnline.core.connectors.container.folder import AttemptFolder
+from dawnline.core.connectors.container.log_copier import LogCopier
 from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.task_host import HostedEnd, HostedTask, HostError
 from tests.commands import PAST, wait_until
@@ -131,6 +133,21 @@ def test_a_task_gets_its_values_as_data_and_returns_its_log_results_and_exit_cod
 )
 def test_a_script_behaves_as_on_this_machine(run_script, script, code, log):
     assert run_script(script) == (HostedEnd(code), log)
+
+
+def test_output_beyond_max_log_is_skipped_and_frees_its_room(tmp_path):
+    folder = AttemptFolder(tmp_path / "attempt")
+    folder.create()
+    log = folder.shared / "log"
+    log.write_bytes(b"start" + b"x" * 30_000_000 + b"end")
+    copier = LogCopier(folder)
+    copier.set_limit(1000)
+    output = Output()
+    copier.finish(output)
+    copied, note = output.data.split(b"\ndawnline: ")
+    assert (copied[:5], copied[-3:], len(copied)) == (b"start", b"end", 3 * 2**20)
+    assert note.startswith(f"{30_000_008 - len(copied):,} more bytes are left out".encode())
+    assert log.stat().st_blocks * 512 < 2 * 2**20
 
 
 def test_an_image_with_only_sh_runs_the_script_and_explains_a_failure(run_script):
