@@ -7,6 +7,7 @@ from tests.commands import Shell
 from tests.projects import Night, write_project
 
 pytest_plugins = [
+    "tests.servers.bigquery",
     "tests.selection",
     "tests.servers.clickhouse",
     "tests.servers.databases",

@@ -20,6 +20,7 @@ _SERVER_FIXTURES = {
     "oss_hdfs",
     "redis",
     "snowflake_server",
+    "bigquery_server",
     "cluster",
     "trino_server",
 }

@@ -222,6 +222,7 @@ CONNECTORS: Registry[Connector[Any]] = Registry(
         "trino": "dawnline.core.connectors.trino.connector:CONNECTOR",
         "snowflake": "dawnline.core.connectors.snowflake.connector:CONNECTOR",
         "clickhouse": "dawnline.core.connectors.clickhouse.connector:CONNECTOR",
+        "bigquery": "dawnline.core.connectors.bigquery.connector:CONNECTOR",
         "paimon": "dawnline.core.connectors.paimon.connector:CONNECTOR",
         "ftp": "dawnline.core.connectors.ftp.connector:CONNECTOR",
         "sftp": "dawnline.core.connectors.sftp.connector:CONNECTOR",

@@ -15,6 +15,7 @@ class Escape(Enum):
     DOUBLED = auto()  # 'it''s'. A backslash is an ordinary character.
     DOUBLED_OR_BACKSLASH = auto()  # 'it''s' or 'it\'s'
     BACKSLASH = auto()  # only 'it\'s'. A line break is written as \n.
+    KEPT_BACKSLASH = auto()  # In r'it\'s', the backslash protects the quote, and stays in the text.
     NONE = auto()  # The text cannot hold its closing quote, as in [name] or in a raw string.
 
 
@@ -23,18 +24,19 @@ class Quote:
     """Describes one way to write a string or a quoted name."""
 
     opening: str  # a regular expression
-    closing: str  # plain text; one character, unless `escape` is NONE
+    closing: str  # plain text; one character if `escape` allows doubling
     escape: Escape
     continues_on_next_line: bool = False  # A string at the start of the next line continues this string.
 
     def escaped(self, text: str) -> str:
-        """Return the text as it is written in these quotes. With Escape.NONE, it may end them."""
-        if self.escape is Escape.NONE:
+        """Return the text as it is written in these quotes. Raw text stays as it is, and may end them."""
+        if self.escape in (Escape.NONE, Escape.KEPT_BACKSLASH):
             return text
         if self.escape is not Escape.DOUBLED:
             text = text.replace("\\", "\\\\")
         if self.escape is Escape.BACKSLASH:
-            return text.replace(self.closing, f"\\{self.closing}").replace("\n", "\\n").replace("\r", "\\r")
+            mark = self.closing[0]
+            return text.replace(mark, f"\\{mark}").replace("\n", "\\n").replace("\r", "\\r")
         return text.replace(self.closing, self.closing * 2)
 
 
@@ -59,6 +61,8 @@ class LineageRules:
     # The end of a procedure or a trigger can be found, so lineage skips it. If not, the script is refused.
     skips_routines: bool = True
     has_batches: bool = False  # A line with GO ends a statement, and EXEC needs no semicolon before it.
+    # A function, as "module:name". It turns each statement, a `Phrase`, into those that lineage then reads.
+    rewriter: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +83,8 @@ class SqlDialect:
     has_hive_commands: bool = False  # The value in `set name=value` is plain text, and sets a variable.
     # This is given a statement up to a semicolon. It returns False inside the body of a trigger or routine.
     is_complete: Callable[[str], bool] | None = None
+    # This is given a script. It returns True if the script works only when it is sent whole.
+    is_one_statement: Callable[[str], bool] | None = None
 
     def __hash__(self) -> int:
         """Hash only the name. A dialect is the key of caches that each scan of SQL looks up."""

@@ -21,7 +21,8 @@ PLACEHOLDER = "\0"  # No project file and no environment variable can hold this 
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 # After these words, the database runs a string as SQL, or as a shell command.
 _BEFORE_EXECUTED_STRING = re.compile(
-    r"\b(?:execute(?:\s+immediate|\s+format\s*\()?|prepare\s+\S+\s+from|query\s*\(|program)\s*\Z",
+    r"\b(?:execute(?:\s+immediate(?:\s*\()?)?(?:\s*(?:format|concat)\s*\()?"
+    r"|prepare\s+\S+\s+from|query\s*\(|program)\s*\Z",
     re.IGNORECASE,
 )
 _LOOK_BACK = 500  # Only this many characters before a string are searched for those words.
@@ -91,7 +92,7 @@ def _written(value: DataValue, before: str, region: _Region | None) -> str:
     if quote is None:  # In dollar quotes, nothing is escaped.
         return value.text
     backslashes = len(before) - len(before.rstrip("\\"))
-    if backslashes % 2 and quote.escape in (Escape.BACKSLASH, Escape.DOUBLED_OR_BACKSLASH):
+    if backslashes % 2 and quote.escape not in (Escape.DOUBLED, Escape.NONE):
         raise UnsafeDataError(f"the backslash before the value of {value.parameter} would escape it")
     return quote.escaped(value.text)
 
@@ -124,7 +125,9 @@ def _regions_between(sql: str, dialect: SqlDialect, start: int, end: int) -> Ite
                 yield from _regions_between(sql, dialect, *dollar_body(sql, token))
             code_start = token.end
         elif token.quote:
-            yield _Region(token, token.quote.closing == "'" and _is_executed(sql, token, dialect))
+            mark = token.quote.closing[0]
+            is_string = mark in "'\"" and mark != dialect.name_quote
+            yield _Region(token, is_string and _is_executed(sql, token, dialect))
         elif token.kind is not TokenKind.CODE:
             yield _Region(token, is_code=False)
 

@@ -64,7 +64,6 @@ _ALIASES = {
 DEFAULT_RULES = LineageRules("", reads_quoted_files=True, skips_routines=False)
 _RULES_BY_NAME = {
     "databricks": replace(DEFAULT_RULES, grammar=f"{_GRAMMARS}.hive:DatabricksGrammar"),
-    "bigquery": replace(DEFAULT_RULES, reads_quoted_files=False),
     "oracle": replace(DEFAULT_RULES, has_dual=True, recurses_without_keyword=True),
     "tsql": replace(
         DEFAULT_RULES,

@@ -184,12 +184,15 @@ def quoted_pattern(quote: Quote) -> str:
     closing = re.escape(quote.closing)
     if quote.escape is Escape.NONE:
         return rf"(?:{quote.opening}).*?(?:{closing}|\Z)"
-    plain = rf"[^{closing}]*" if quote.escape is Escape.DOUBLED else rf"[^{closing}\\]*"
+    mark = re.escape(quote.closing[0])
+    plain = rf"[^{mark}]*" if quote.escape is Escape.DOUBLED else rf"[^{mark}\\]*"
     escapes = []
     if quote.escape is not Escape.DOUBLED:
         escapes.append(r"\\.")
-    if quote.escape is not Escape.BACKSLASH:
+    if quote.escape in (Escape.DOUBLED, Escape.DOUBLED_OR_BACKSLASH):
         escapes.append(closing * 2)
+    if len(quote.closing) > 1:  # One quote does not end a string in triple quotes.
+        escapes.append(f"(?!{closing}){mark}")
     if quote.continues_on_next_line:
         escapes.append(rf"{closing}[ \t\r]*\n\s*{closing}")
-    return f"(?:{quote.opening}){plain}(?:(?:{'|'.join(escapes)}){plain})*{closing}?"
+    return f"(?:{quote.opening}){plain}(?:(?:{'|'.join(escapes)}){plain})*(?:{closing})?"

@@ -149,7 +149,14 @@ def _escape_in_quotes(value: str, quote: Quote, before: str, mark: re.Match[str]
             raise UnescapableValueError(
                 mark, f"the backslash before {mark[0]} would escape its value; write two"
             )
+    if quote.escape is Escape.KEPT_BACKSLASH and not _fits_raw_string(value, closing):
+        raise UnescapableValueError(mark, f"the value of {mark[1]} would end the raw string around it")
     return quote.escaped(value)
+
+
+def _fits_raw_string(value: str, closing: str) -> bool:
+    """Return whether a backslash protects each quote in the value, and no backslash is left at its end."""
+    return bool(re.fullmatch(rf"(?:[^{closing[0]}\\]|\\.)*", value, re.DOTALL))
 
 
 def _would_close(closing: str, before: str, value: str, mark: re.Match[str]) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from dawnline.core.interfaces.sql_dialect import SqlDialect
 from dawnline.core.sql.hive_commands import mask_command_values
@@ -45,6 +46,9 @@ def split_tokens(
     tokens: list[SqlToken] = []
     delimiter = ";"
     remaining = scan_code(script, dialect, in_runs=in_runs)
+    if dialect.is_one_statement and dialect.is_one_statement(script):
+        yield list(dropwhile(lambda token: script[token.start] == ";", remaining)), delimiter
+        return
     while token := next(remaining, None):
         may_be_command = dialect.has_delimiter_command and not tokens
         if may_be_command and (command := DELIMITER_LINE.match(script, token.start)):

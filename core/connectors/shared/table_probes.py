@@ -94,7 +94,7 @@ class TableProber(ABC):
             return result_for_missing_table(target)
         table, columns = described
         types = {name: column_type.lower() for name, column_type in columns}
-        return _probe_rows(session, self._sql, target, table, types)
+        return probe_rows(session, self._sql, target, table, types)
 
     def _describe(
         self, session: Session, parts: tuple[str, ...]
@@ -180,7 +180,7 @@ def _probe_query(session: Session, dialect: SqlDialect, written: str) -> ProbeRe
         raise
 
 
-def _probe_rows(
+def probe_rows(
     session: Session, sql: TableProbeSql, target: ProbeTarget, table: tuple[str, ...], types: dict[str, str]
 ) -> ProbeResult:
     """Test whether the table has a row with the target's partition values."""

@@ -22,7 +22,13 @@ from dawnline.core.sql.lineage.namespace import Namespace
 from dawnline.core.sql.lineage.result import Lineage, Routine
 
 _CORE = Path(__file__).parents[2]
-_SOURCES = ("sql/**/*.py", "common/*.py", "interfaces/sql_dialect.py", "connectors/*/dialect.py")
+_SOURCES = (
+    "sql/**/*.py",
+    "common/*.py",
+    "interfaces/sql_dialect.py",
+    "connectors/*/dialect.py",
+    "connectors/*/lineage.py",
+)
 # Entries that this command did not use may be those of another environment or branch. The file keeps this
 # many of them for each entry that was used.
 _UNUSED_FOR_EACH_USED = 4
@@ -84,6 +90,8 @@ def _is_built_in(dialect: SqlDialect) -> bool:
     """Return False if the dialect has code from another package, whose version is not known here."""
     grammar_module, is_subclass, _ = dialect.lineage.grammar.partition(":")
     modules = [grammar_module] if is_subclass else []
+    if dialect.lineage.rewriter:
+        modules.append(dialect.lineage.rewriter)
     if dialect.is_complete:
         modules.append(dialect.is_complete.__module__)
     return all(module.startswith("dawnline.core.") for module in modules)

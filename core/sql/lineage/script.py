@@ -7,6 +7,8 @@ gives the result.
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import chain
+from pkgutil import resolve_name
 
 from dawnline.core.common.errors import UsageError
 from dawnline.core.common.typo_hints import INVISIBLE
@@ -75,7 +77,10 @@ def _read_in_dialect(
             check_guessed_dialect(tokens, script)
         tables = TableTracker(namespace, dialect)
         reader = StatementReader(tables, dialect)
-        for statement in statements(tokens, script):
+        phrases = statements(tokens, script)
+        if dialect.lineage.rewriter:
+            phrases = chain.from_iterable(map(resolve_name(dialect.lineage.rewriter), phrases))
+        for statement in phrases:
             reader.read(statement)
         lineage = tables.lineage(find_overrides(script, tokens, values))
         _check_table_name_characters(lineage)

@@ -1,0 +1,1 @@
+"""Connects to Google BigQuery."""
