@@ -53,7 +53,7 @@ def _name_parts(argument: exp.Expr) -> list[str]:
 
 
 class _ClickHouseTokenizer(ClickHouse.Tokenizer):
-    COMMENTS = [*ClickHouse.Tokenizer.COMMENTS, "//"]
+    COMMENTS = [*ClickHouse.Tokenizer.COMMENTS, "//"]  # noqa: RUF012
     # A `$` opens a string only in `$$` or `$tag$`.
     HEREDOC_TAG_IS_IDENTIFIER = True
     HEREDOC_STRING_ALTERNATIVE = TokenType.PARAMETER
