@@ -24,9 +24,8 @@ _RULES = (
     TypeRule("NUMERIC", "DECIMAL(38,9)", _AS_TEXT, identity="{}"),
     TypeRule(r"(?:BIG)?NUMERIC\(([12]?\d|3[0-8]), (\d+)\)", r"DECIMAL(\1,\2)", _AS_TEXT, identity="{}"),
     TypeRule("BIGNUMERIC.*", NUMERAL, _AS_TEXT, identity="{}"),
-    TypeRule(
-        "STRING", "VARCHAR", identity="cast({} as bytes)", has_same_order=True
-    ),  # Bytes have no collation.
+    # Bytes have no collation.
+    TypeRule("STRING", "VARCHAR", identity="cast({} as bytes)", has_same_order=True),
     TypeRule("BYTES", "BLOB", identity="{}"),
     TypeRule("DATE", "DATE", _AS_TEXT, identity="{}"),
     TypeRule("TIME", "TIME", _AS_TEXT, identity="{}"),

@@ -6,6 +6,7 @@ from typing import Any
 
 import google.auth
 from google.auth import impersonated_credentials
+from google.auth.credentials import AnonymousCredentials
 from google.auth.exceptions import DefaultCredentialsError
 from google.oauth2 import credentials as user_credentials
 from google.oauth2 import service_account
@@ -21,8 +22,12 @@ _SCOPES = [f"https://www.googleapis.com/auth/{name}" for name in ("bigquery", "c
 def load_credentials(settings: BigQuerySettings, root: Path) -> tuple[Any, str | None]:
     """Return the credentials, and their own project if they have one."""
     credentials, project = _own_credentials(settings, root)
+    if isinstance(credentials, AnonymousCredentials):
+        return credentials, project
     if account := settings.impersonate_service_account:
         credentials = impersonated_credentials.Credentials(credentials, account, _SCOPES)
+    if settings.quota_project:
+        credentials = credentials.with_quota_project(settings.quota_project)
     return credentials, project
 
 
@@ -54,6 +59,8 @@ def _own_credentials(settings: BigQuerySettings, root: Path) -> tuple[Any, str |
             client_secret=settings.client_secret,
         )
         return credentials, None
+    if (settings.endpoint or "").startswith("http://"):  # The default credentials are never sent without TLS.
+        return AnonymousCredentials(), None
     try:
         return google.auth.default(scopes=_SCOPES)
     except DefaultCredentialsError as error:

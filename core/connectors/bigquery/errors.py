@@ -4,7 +4,7 @@ import re
 
 import requests
 from google.api_core.exceptions import GoogleAPICallError, GoogleAPIError, RetryError, Unauthorized
-from google.auth.exceptions import GoogleAuthError, RefreshError, TransportError
+from google.auth.exceptions import GoogleAuthError, InvalidOperation, RefreshError, TransportError
 from urllib3.exceptions import ConnectTimeoutError
 
 from dawnline.core.interfaces.session import DatabaseError, MissingTableError
@@ -23,7 +23,7 @@ def statement_error(reason: str | None, message: str) -> DatabaseError:
     """Return the error of a statement that BigQuery has refused or ended."""
     positions = _POSITION.findall(message)
     line = int(positions[-1]) if positions else None
-    if "Not found: Table " in message:
+    if "Not found: Table " in message or (reason == "notFound" and re.search(r"(?i)\btable ", message)):
         return MissingTableError(message, line)
     if reason == "invalidQuery":
         return InvalidQueryError(message, line)
@@ -36,6 +36,8 @@ def request_error(error: Exception) -> DatabaseError:
         return request_error(error.cause)
     if isinstance(error, RefreshError) and "necessary fields" in str(error):  # A plain token got HTTP 401.
         return DatabaseError("the login was refused: the token is not valid, or has expired")
+    if isinstance(error, InvalidOperation):  # A request without a login got HTTP 401.
+        return DatabaseError("the server needs a login: give the connection a 'key_file' or a 'token'")
     if isinstance(error, RefreshError):
         return DatabaseError(f"the login was refused: {error.args[0]}")
     if isinstance(error, GoogleAPICallError):

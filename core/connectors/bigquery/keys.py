@@ -43,7 +43,7 @@ class BigQuerySection(ConnectionSection):
 
     project: Setting | None = Field(
         None,
-        validation_alias=AliasChoices("project", "database"),
+        validation_alias=AliasChoices("project", "database", "project_id"),
         description="The project of the tables whose names have none. Default: that of the credentials.",
     )
     dataset: Setting | None = Field(
@@ -64,7 +64,7 @@ class BigQuerySection(ConnectionSection):
     )
     key_file: FilePath | None = Field(
         None,
-        validation_alias=AliasChoices("key_file", "keyfile"),
+        validation_alias=AliasChoices("key_file", "keyfile", "credentials_file"),
         description="The JSON key file of a service account.",
     )
     keyfile_json: Secret | None = Field(None, description="The text of a key file. Write it as ${env:NAME}.")

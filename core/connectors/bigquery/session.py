@@ -5,7 +5,6 @@ The client's own `job_retry` is off, because it runs a failed job again under a 
 """
 
 import hashlib
-import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -45,6 +44,9 @@ _LONGEST_PAUSE_SECONDS = 2
 _PAGE_ROWS = 100_000  # BigQuery also ends a page at about 10 MB.
 _LABEL_LENGTH = 63
 _TYPES_WITH_ROWS = ("SELECT", "SCRIPT", "CALL", None)
+_NO_SESSION = (
+    "warning: the server started no session, so variables, temporary tables and transactions may not last"
+)
 _NO_RETRY: Any = None  # The client accepts None, but its annotations do not say so.
 # These statements may leave something for later statements: a variable, a temporary table or a transaction.
 _NEEDS_SESSION = re.compile(
@@ -67,7 +69,7 @@ def connect(
             settings.execution_project or project,
             credentials,
             location=settings.location,
-            client_options=ClientOptions(api_endpoint=endpoint, quota_project_id=settings.quota_project),
+            client_options=ClientOptions(api_endpoint=endpoint),
         )
     except (ValueError, *errors.DRIVER_ERRORS) as error:
         raise DatabaseError(str(error)) from error
@@ -103,11 +105,12 @@ class BigQuerySession(WarehouseSession):
         self._location = settings.location or ""  # If it is empty, BigQuery chooses one for each job.
         self._session_id = ""
         self._may_be_in_transaction = False
-        self.catalog = TableCatalog(client, project, settings.dataset, self._ask, self._dry_run)
+        self._last_fields: list[bigquery.SchemaField] = []  # those of the last result
+        self.catalog = TableCatalog(client, project, settings.dataset, self._ask, self._fields_of_query)
         super().__init__()
 
     def describe_query(self, sql: str) -> ColumnTypes:
-        return column_types(self._dry_run(sql))
+        return column_types(self._fields_of_query(sql))
 
     def describe_table(self, parts: tuple[str, ...]) -> tuple[tuple[str, ...], ColumnTypes]:
         table = self.catalog.find(parts)
@@ -124,7 +127,7 @@ class BigQuerySession(WarehouseSession):
 
     def cancel_handle(self, handle: str) -> None:
         """Also take over the other process's session, so that `close` ends it."""
-        self._location, _, self._session_id = ServerQuery(*json.loads(handle)).details.partition(" ")
+        self._location, _, self._session_id = ServerQuery.of(handle).details.partition(" ")
         super().cancel_handle(handle)
 
     def close(self) -> None:
@@ -155,6 +158,8 @@ class BigQuerySession(WarehouseSession):
         self._remember(job, request.query)
         if failure := job.error_result:
             raise errors.statement_error(failure.get("reason"), failure.get("message", "the job failed"))
+        if config.create_session and not self._session_id:
+            request.notify(_NO_SESSION)
         if _ENDS_TRANSACTION.fullmatch(code):
             self._may_be_in_transaction = False
         if job.total_bytes_billed:
@@ -239,6 +244,7 @@ class BigQuerySession(WarehouseSession):
     def _read_result(self, job: Any, keep: int | None) -> QueryOutput:
         page_size = _PAGE_ROWS if keep is None else max(keep, 1)
         result = job.result(page_size=page_size, retry=self._retry(), job_retry=None, timeout=self._timeout)
+        self._last_fields = list(result.schema or ())
         if result.num_dml_affected_rows is not None or not result.schema:  # It is a script with no query.
             return QueryOutput(changed=result.num_dml_affected_rows)
         return QueryOutput(tuple(field.name for field in result.schema), self._batches(result, keep))
@@ -259,11 +265,16 @@ class BigQuerySession(WarehouseSession):
             received += len(rows)
             yield rows
 
-    def _dry_run(self, sql: str) -> list[bigquery.SchemaField]:
+    def _fields_of_query(self, sql: str) -> list[bigquery.SchemaField]:
         """Return the fields of a query's result. A dry run reads nothing, and is free."""
         config = self._job_config()
         config.dry_run = True
-        return list(self._ask(self._client.query, sql, config, job_retry=None).schema or ())
+        if fields := self._ask(self._client.query, sql, config, job_retry=None).schema:
+            return list(fields)
+        # An emulator may give no fields for a dry run.
+        if not self.run(f"select * from (\n{sql}\n) limit 0", keep=0).columns:
+            raise DatabaseError("the server does not say which columns the query has")
+        return self._last_fields
 
     def _ask(self, method: Callable[..., Returned], *arguments: Any, **keywords: Any) -> Returned:
         """Call a method of the client that starts no job."""
@@ -298,6 +309,7 @@ class BigQuerySession(WarehouseSession):
 
     def _is_running(self, query: ServerQuery) -> bool:
         location = _location_of(query)
+        job: Any
         try:
             job = self._client.get_job(
                 query.token, location=location, retry=_NO_RETRY, timeout=CANCEL_SECONDS

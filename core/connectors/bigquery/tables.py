@@ -1,5 +1,6 @@
 """Finds tables and their columns through BigQuery's API, which scans nothing and is free."""
 
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
@@ -13,6 +14,7 @@ from dawnline.core.interfaces.session import DatabaseError, MissingTableError
 from dawnline.core.sql.table_names import find_known_name
 
 _MOST_TABLES_LISTED = 5_000
+_NAMES_WHAT_IS_MISSING = re.compile(r"\b(table|dataset) ", re.IGNORECASE)
 _SQL_NAMES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "RECORD": "STRUCT"}
 
 
@@ -25,13 +27,13 @@ class TableCatalog:
         project: str,
         dataset: str | None,
         ask: Callable[..., Any],
-        dry_run: Callable[[str], list[bigquery.SchemaField]],
+        fields_of_query: Callable[[str], list[bigquery.SchemaField]],
     ) -> None:
-        """`ask` calls a method of the client. It and `dry_run` raise only DatabaseError."""
+        """`ask` calls a method of the client. It and `fields_of_query` raise only DatabaseError."""
         self._client = client
         self._project = project
         self._ask = ask
-        self._dry_run = dry_run
+        self._fields_of_query = fields_of_query
         self.default_dataset = self._dataset_named(dataset) if dataset else None
 
     def default_location(self) -> str | None:
@@ -48,9 +50,7 @@ class TableCatalog:
         if dataset is None:
             raise DatabaseError(f"write the table as DATASET.{name}, or give the connection a 'dataset'")
         if name.endswith("*"):
-            table = bigquery.Table(dataset.table(name))
-            table.schema = self._current_schema(table)
-            return table
+            return self._from_query(dataset, name)
         found = self._get(dataset, name) or self._get_in_other_case(dataset, name)
         if found is None:
             raise MissingTableError(f"Not found: Table {dataset.project}:{dataset.dataset_id}.{name}")
@@ -66,21 +66,26 @@ class TableCatalog:
         return bigquery.DatasetReference(project, path[end_of_project + 1 :])
 
     def _current_schema(self, table: bigquery.Table) -> list[bigquery.SchemaField]:
-        return self._dry_run(f"select * from {DIALECT.quote_name(*full_name(table))}")
+        return self._fields_of_query(f"select * from {DIALECT.quote_name(*full_name(table))}")
 
     def _get(self, dataset: bigquery.DatasetReference, name: str) -> bigquery.Table | None:
-        if set(name) & set(
-            "/?#%"
-        ):  # No table has such a name, and the client would put it in a URL as it is.
+        # No table has such a name, and the client would put it in a URL as it is.
+        if set(name) & set("/?#%"):
             return None
         try:
             table: bigquery.Table = self._ask(self._client.get_table, dataset.table(name))
         except DatabaseError as error:
-            if isinstance(error.__cause__, NotFound) and str(error).startswith(
-                ("Not found: Table", "Not found: Dataset")
-            ):
+            if not isinstance(error.__cause__, NotFound):
+                raise
+            if _NAMES_WHAT_IS_MISSING.search(str(error)):
                 return None
-            raise
+            return self._from_query(dataset, name)  # The project is missing, or an emulator lacks this call.
+        return table
+
+    def _from_query(self, dataset: bigquery.DatasetReference, name: str) -> bigquery.Table:
+        """Return a table that has only its name and its columns."""
+        table = bigquery.Table(dataset.table(name))
+        table.schema = self._current_schema(table)
         return table
 
     def _get_in_other_case(self, dataset: bigquery.DatasetReference, name: str) -> bigquery.Table | None:

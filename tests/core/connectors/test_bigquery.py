@@ -144,9 +144,44 @@ def test_a_login_that_cannot_work_says_why_and_shows_no_key(db):
 def test_without_a_login_the_default_credentials_are_asked_for(db, monkeypatch):
     from google.oauth2.credentials import Credentials
 
+    from dawnline.core.connectors.bigquery.credentials import load_credentials
+
     found = Credentials(db.settings.pop("token")), db.settings.pop("project")
     monkeypatch.setattr("google.auth.default", lambda scopes: found)
-    assert db.run("select 1") == [[1]]
+    settings = BIGQUERY.parse_settings({"dataset": "sales"})
+    assert load_credentials(settings, db.folder) == found
+
+
+def test_an_address_without_tls_never_gets_the_default_credentials(db):
+    def accept_anyone(request, answer):
+        logins.add(request.headers.get("Authorization"))
+        request.headers["Authorization"] = f"Bearer {token}"
+        return answer()
+
+    logins = set()
+    token = db.settings.pop("token")
+    with pytest.raises(DatabaseError, match="the server needs a login"):
+        db.run("select 1")
+    db.server.intercept = accept_anyone
+    assert (db.run("select 1"), logins) == ([[1]], {None})
+
+
+def test_an_emulator_that_only_runs_jobs_is_enough(db):
+    def run_only_jobs(request, answer):
+        if "/datasets/" in request.path:
+            return error_reply(404, "notFound", f"There is no {request.path}")
+        status, body = answer()
+        body = {key: value for key, value in body.items() if key != "statistics"}
+        return status, body
+
+    table = db.table("t", "id int64", "(1), (2)")
+    copy = db.places.table("duckdb", "id bigint", "(1), (3)")
+    db.server.intercept = run_only_jobs
+    assert db.compare.counts(table, copy) == (1, 1, 0, 1)
+    assert [probe(db, name, id="2").ready for name in ("t", "later")] == [True, False]
+    log = db.run_task(db.folder, "declare n int64 default 1").log
+    db.server.sessions.clear()
+    assert "the server started no session" in log
 
 
 def test_a_job_has_the_limits_of_its_connection_and_a_valid_label(db, monkeypatch):
