@@ -19,7 +19,11 @@ from chdb import _chdb
 
 PORT = int(sys.argv[1])
 # Each user has a password and a profile.
-USERS = {"etl": ("Corr3ctHorse", {}), "reader": ("Corr3ctHorse", {"readonly": "1"})}
+USERS = {
+    "etl": ("Corr3ctHorse", {}),
+    "reader": ("Corr3ctHorse", {"readonly": "1"}),
+    "proxied": ("Corr3ctHorse", {}),  # A proxy drops this user's parameters, and ClickHouse's own headers.
+}
 SERVER_DEFAULTS = {"mutations_sync": "0", "implicit_select": "0"}  # chDB has other defaults than a server.
 NOT_SETTINGS = {
     *("query", "query_id", "database", "default_format", "session_id", "session_check"),
@@ -78,6 +82,7 @@ def run(sql, parameters, profile, output_format):
         raise RuntimeError("Code: 164. DB::Exception: Cannot modify a setting in readonly mode. (READONLY)")
     settings |= profile | {ID_SETTING: parameters.get("query_id", "")}
     sql = sql.replace("hostName()", f"'server{PORT}'")
+    sql = sql.replace("queryID()", literal(settings[ID_SETTING]))
     if re.match(r"kill query|select .* from system\.processes", sql):
         sql = sql.replace("query_id", f"Settings['{ID_SETTING}']")
     if "session_id" in parameters:
@@ -101,6 +106,9 @@ class Handler(BaseHTTPRequestHandler):
         sql = parameters.get("query", "") + self.rfile.read(int(self.headers["Content-Length"])).decode()
         login = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic ")).decode()
         user, _, password = login.partition(":")
+        self.is_proxied = user == "proxied"
+        if self.is_proxied:
+            parameters = {"database": parameters.get("database", "default"), "wait_end_of_query": "1"}
         if user not in USERS or password != USERS[user][0]:
             message = f"Code: 516. DB::Exception: {user}: Authentication failed. (AUTHENTICATION_FAILED)"
             self.answer(403, message.encode(), {"Exception-Code": "516"})
@@ -124,7 +132,8 @@ class Handler(BaseHTTPRequestHandler):
     def answer(self, status, body, headers):
         self.send_response(status)
         for name, value in (headers | {"Exception-Tag": ERROR_TAG}).items():
-            self.send_header(f"X-ClickHouse-{name}", value)
+            if not self.is_proxied:
+                self.send_header(f"X-ClickHouse-{name}", value)
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
         if body:

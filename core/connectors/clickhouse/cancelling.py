@@ -9,11 +9,13 @@ import json
 import re
 import threading
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from functools import cached_property
 
 from dawnline.core.connectors.clickhouse.client import DRIVER_ERRORS, ClickHouseClient
 from dawnline.core.connectors.clickhouse.dialect import DIALECT
+from dawnline.core.connectors.clickhouse.proxies import has_id_comment
 from dawnline.core.connectors.shared.warehouses.session import ServerQuery
 from dawnline.core.interfaces.session import DatabaseError
 from dawnline.core.sql.lexer import scan_code
@@ -30,6 +32,7 @@ class QueryDetails:
     table_hash: int = 0  # the table that it may mutate, as sipHash64(database, table)
     started_at: int = 0  # by the server's clock
     is_on_cluster: bool = False
+    has_id_comment: bool = False  # The server may know it under another id; see proxies.py.
 
     def as_text(self) -> str:
         return json.dumps(asdict(self))
@@ -43,26 +46,23 @@ class QueryCanceller:
         self.text = ""  # the statement; another process learns it from the server
         self._connect = connect
         self._lock = threading.Lock()
-        self._id = string_literal(query.token, DIALECT)
         self._servers: set[str] = set()  # the servers that have answered
         self._own_server: str | None = None  # the server that has listed the statement
         self._has_killed_mutation = False
 
     def cancel(self) -> None:
-        with self._lock:
-            is_listed = self._is_listed()
-            for mutation_id, is_own in self._unfinished_mutations().items():
-                if is_own:
-                    condition = (
-                        f"{self._is_on_table} and mutation_id = {string_literal(mutation_id, DIALECT)}"
-                    )
-                    self._kill(f"kill mutation where {condition}")
-                    self._has_killed_mutation = True
-            for _ in range(_TRIES if is_listed else 0):
-                if self._kill(f"kill query where query_id = {self._id} async"):
-                    break
-                self._client.close()
-            self._client.close()
+        """Send KILL QUERY in any case, because the user may not be allowed to list queries or mutations."""
+        with self._lock, closing(self._client):
+            tries = 1
+            try:
+                if self._is_listed():
+                    tries = _TRIES
+                self._kill_own_mutations()
+            finally:
+                for _ in range(tries):
+                    if self._kill(f"kill query where {self._is_own_query} async"):
+                        break
+                    self._client.close()
 
     def is_running(self) -> bool:
         """Raise DatabaseError if the servers cannot tell."""
@@ -92,14 +92,24 @@ class QueryCanceller:
         return QueryDetails(**json.loads(self.query.details or "{}"))
 
     @property
+    def _is_own_query(self) -> str:
+        condition = f"query_id = {string_literal(self.query.token, DIALECT)}"
+        if self._details.has_id_comment:
+            condition += f" or {has_id_comment(self.query.token)}"
+        return condition
+
+    @property
     def _is_on_table(self) -> str:
         return f"sipHash64(database, table) = {self._details.table_hash}"
 
     def _is_listed(self) -> bool:
         """Return whether a server runs the query. If so, the connection to that server stays open."""
-        listing = f"select hostName(), count(), any(query) from system.processes where query_id = {self._id}"
+        listing = f"select hostName(), count(), any(query) from system.processes where {self._is_own_query}"
         for _ in range(_TRIES):
-            ((server, count, text),) = self._client.ask(listing)
+            rows = self._client.ask(listing)
+            if [len(row) for row in rows] != [3]:
+                raise DatabaseError("the server does not list its queries in system.processes")
+            ((server, count, text),) = rows
             self._servers.add(server)
             if count:
                 self._own_server = server
@@ -111,6 +121,13 @@ class QueryCanceller:
         if len(self._servers) > 1:
             raise DatabaseError("several servers share this address, and the query's own one was not found")
         return False
+
+    def _kill_own_mutations(self) -> None:
+        for mutation_id, is_own in self._unfinished_mutations().items():
+            if is_own:
+                condition = f"{self._is_on_table} and mutation_id = {string_literal(mutation_id, DIALECT)}"
+                self._kill(f"kill mutation where {condition}")
+                self._has_killed_mutation = True
 
     def _kill(self, statement: str) -> bool:
         """Return whether the server had something to kill."""

@@ -19,6 +19,7 @@ from dawnline.core.interfaces.session import DatabaseError, NoAnswerError
 DRIVER_ERRORS = (ClickHouseError, HTTPError, HTTPException)
 TEXT_FORMAT = "TabSeparatedWithNamesAndTypes"
 
+_SERVER_ERROR = re.compile(r"Code: \d+\. DB::")
 _REFUSED_BY_PROXY = re.compile(r"HTTP driver received HTTP status (3\d\d|40[013457]|41[34])\b")
 
 # Without a handler, Python would print the driver's warnings to a task's log, where nothing masks them.
@@ -92,7 +93,7 @@ class ClickHouseClient:
 
     def ask(self, sql: str, parameters: dict[str, str] | None = None) -> Rows:
         """Run one of Dawnline's own small queries, and return all its rows."""
-        return self.send(sql, parameters or {}).read_table(keep=None)[1]
+        return self.send(f"{sql}\nFORMAT {TEXT_FORMAT}", parameters or {}).read_table(keep=None)[1]
 
     def close(self) -> None:
         """Close the connections. A later request opens a new one."""
@@ -101,8 +102,10 @@ class ClickHouseClient:
 
 def translate_error(error: Exception) -> DatabaseError:
     """Return NoAnswerError unless the statement has surely ended, or was surely never started."""
-    if getattr(error, "code", None) is not None:
-        return error_for_message(str(error).partition("server response: ")[2].rpartition(" (for url ")[0])
+    body = str(error).partition("server response: ")[2].rpartition(" (for url ")[0]
+    # A proxy may drop the header from which the driver takes the code.
+    if getattr(error, "code", None) is not None or _SERVER_ERROR.match(body):
+        return error_for_message(body)
     if _REFUSED_BY_PROXY.match(str(error)):
         return DatabaseError(str(error))
     cause = getattr(error.__cause__, "reason", None) or error.__cause__ or error

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from dawnline.core.connectors.clickhouse import proxies
 from dawnline.core.connectors.clickhouse.cancelling import QueryCanceller, QueryDetails
 from dawnline.core.connectors.clickhouse.client import (
     DRIVER_ERRORS,
@@ -16,7 +17,7 @@ from dawnline.core.connectors.clickhouse.client import (
 from dawnline.core.connectors.clickhouse.connector import ClickHouseSettings
 from dawnline.core.connectors.clickhouse.dialect import DIALECT
 from dawnline.core.connectors.clickhouse.query_settings import choose_settings, refuse_early_return
-from dawnline.core.connectors.clickhouse.responses import plain_type
+from dawnline.core.connectors.clickhouse.responses import ServerResponse, plain_type
 from dawnline.core.connectors.shared.database_servers import CANCEL_SECONDS, CONNECT_SECONDS
 from dawnline.core.connectors.shared.warehouses.session import (
     TASK_OPTIONS,
@@ -59,9 +60,18 @@ class ClickHouseSession(WarehouseSession):
         self._canceller = QueryCanceller(self._query, self._connect_to_cancel)
         seconds = options.seconds + CANCEL_SECONDS if options.seconds else CONNECT_SECONDS
         self._client = ClickHouseClient(settings, root, seconds)
+        self._server_settings = self._client.server_settings
+        self._parameters = choose_settings(self._server_settings, settings.query_settings, options)
+        try:
+            self._loses_parameters = not proxies.passes_parameters(self._client)
+            if self._loses_parameters:
+                self._server_settings = proxies.settings_behind_proxy(self._client, self._parameters)
+        except (DatabaseError, *DRIVER_ERRORS) as error:  # No statement has been sent yet.
+            self._client.close()
+            cause = error if isinstance(error, DatabaseError) else translate_error(error)
+            raise DatabaseError(str(cause)) from error
         if not options.seconds:
             self._client.wait_without_limit()
-        self._parameters = choose_settings(self._client.server_settings, settings.query_settings, options)
         self._is_in_transaction = False
 
     def describe_query(self, sql: str) -> ColumnTypes:
@@ -91,7 +101,7 @@ class ClickHouseSession(WarehouseSession):
         tokens = islice(scan_code(request.text, DIALECT), _LEADING_TOKENS)
         start = "".join(f"{request.text[token.start : token.end]} " for token in tokens)
         first_word = start.partition(" ")[0].lower()
-        refuse_early_return(first_word, self._client.server_settings)
+        refuse_early_return(first_word, self._server_settings)
         self._canceller_of(request.query).text = request.text
         request.query.details = self._details_of(start).as_text()
         self._report_id(request, "")  # The server's id is the token, but the server does not have it yet.
@@ -99,22 +109,37 @@ class ClickHouseSession(WarehouseSession):
             raise DatabaseError("the statement was cancelled before it was sent")
         if _NEEDS_SESSION.match(start):
             self._parameters.setdefault("session_id", f"dawnline-{uuid.uuid4().hex}")
-        parameters = self._parameters | {"query_id": request.query.token}
         if request.keep is None:
-            response = self._client.send(request.text, parameters, "ArrowStream")
-            return QueryOutput(batches=response.arrow_batches())
-        response = self._client.send(request.text, parameters | {"wait_end_of_query": "1"})
-        if response.output_format in (None, TEXT_FORMAT):
+            return QueryOutput(batches=self._send(request, first_word, "ArrowStream").arrow_batches())
+        response = self._send(request, first_word, TEXT_FORMAT)
+        if response.output_format == TEXT_FORMAT:
             columns, rows = response.read_table(request.keep)
-        else:  # The statement has its own FORMAT clause.
+        else:  # The statement has its own FORMAT clause, or no result.
             rows = response.read_lines(request.keep)
-            columns = (f"FORMAT {response.output_format}",) if rows else ()
+            columns = (f"FORMAT {response.output_format or 'unknown'}",) if rows else ()
         self._follow_session(first_word, start)
         return QueryOutput(columns, [rows], response.rows_written if first_word == "insert" else None)
 
+    def _send(self, request: StatementRequest, first_word: str, output_format: str) -> ServerResponse:
+        text = request.text
+        parameters = self._parameters | {"query_id": request.query.token}
+        if output_format == TEXT_FORMAT:
+            parameters["wait_end_of_query"] = "1"
+        is_format_asked = not self._loses_parameters
+        if self._loses_parameters and first_word not in ("set", "use"):  # These two end at once.
+            text = proxies.with_id_comment(text, request.query.token)
+            if proxies.takes_format_clause(first_word, text):
+                text += f"\nFORMAT {output_format}"
+                is_format_asked = True
+        response = self._client.send(text, parameters, output_format)
+        if is_format_asked and response.output_format is None:
+            response.output_format = output_format
+        return response
+
     def _details_of(self, start: str) -> QueryDetails:
         """Return what another process must know to stop all the work of a statement that begins like this."""
-        details = QueryDetails(is_on_cluster=bool(_ON_CLUSTER.match(start)))
+        details = QueryDetails(has_id_comment=self._loses_parameters)
+        details.is_on_cluster = bool(_ON_CLUSTER.match(start))
         if found := _MAY_MUTATE.match(start):
             database = _name_as_string(found["database"]) if found["database"] else "currentDatabase()"
             query = f"select sipHash64({database}, {_name_as_string(found['table'])}), toUnixTimestamp(now())"

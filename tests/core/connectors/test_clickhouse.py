@@ -18,7 +18,7 @@ from dawnline.core.connectors.shared import database_servers
 from dawnline.core.connectors.shared.warehouses.session import SessionOptions
 from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.prober import ProbeError, ProbeTarget
-from dawnline.core.interfaces.session import DatabaseError, NoAnswerError
+from dawnline.core.interfaces.session import DatabaseError, NoAnswerError, ignore_notice
 from dawnline.core.model.definitions import Connection
 from dawnline.core.sql.lineage.namespace import Namespace
 from dawnline.core.sql.lineage.script import read_lineage
@@ -50,13 +50,13 @@ def value_of(session, sql):
 
 
 @contextmanager
-def running(session, sql):
+def running(session, sql, notify=ignore_notice):
     """Run a statement in a thread. Yield a list that gets its error."""
     errors = []
 
     def run():
         try:
-            session.run(sql, keep=1)
+            session.run(sql, keep=1, notify=notify)
         except DatabaseError as error:
             errors.append(error)
 
@@ -214,6 +214,33 @@ def test_after_a_lost_connection_a_query_is_cancelled_and_not_sent_again(clickho
         session.close()
         session.confirm_end()
     assert clickhouse.running_tags() == []
+
+
+def test_behind_a_proxy_that_drops_parameters_results_are_still_right(clickhouse, table, compare, places):
+    side = table("t", "id Int64, note String", "(1, 'a'), (2, 'b'), (3, 'c')")
+    compare.connections["db"]["user"] = "proxied"
+    copy = places.table("duckdb", "id bigint, note text", "(1, 'a'), (2, 'b'), (3, 'C')")
+    assert compare.counts(side, copy) == (0, 0, 1, 2)
+    with prober_on(clickhouse, user="proxied") as prober:
+        assert prober.probe(ProbeTarget(table="t", partition={"id": "3"})).ready
+        assert not prober.probe(ProbeTarget(table="later")).ready
+    with session_on(clickhouse, user="proxied") as session:
+        session.run("insert into t format CSV\n4,d", keep=0)
+        assert session.run("-- first\nselect max(id) from t -- last", keep=9).rows == [(4,)]
+        assert session.run("select 1, 'a' format CSV", keep=9).rows == [('1,"a"',)]
+        with pytest.raises(DatabaseError, match="ALTER would return before its work is done"):
+            session.run("alter table t delete where 1", keep=0)
+
+
+@pytest.mark.slow
+def test_behind_a_proxy_that_drops_the_id_a_query_is_still_cancelled(clickhouse):
+    handles = []
+    with session_on(clickhouse, user="proxied") as session:
+        with running(session, SLOW, lambda notice: handles.append(session.handle)) as errors:
+            wait_until(clickhouse.running_tags)
+            CONNECTOR.cancel_work(clickhouse.settings | {"user": "proxied"}, Path(), handles[0])
+            assert clickhouse.running_tags() == []
+        assert "QUERY_WAS_CANCELLED" in str(errors[0])
 
 
 class RoundRobin(Relay):
