@@ -45,7 +45,10 @@ class HostedOutput(Protocol):
     offset: int
 
     def write(self, data: bytes) -> None:
-        """Add the bytes that follow `offset`. With no bytes, it only shows that the task is on its host."""
+        """Add the bytes that follow `offset`."""
+
+    def confirm(self) -> None:
+        """Report that the host has answered, and that the task is there. This ends an outage."""
 
 
 class TaskHost(Protocol):

@@ -15,14 +15,22 @@ from dawnline.core.connectors.ssh.client import SshClient
 from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.task_host import HostedTask, HostError, NotStartedError
 from tests.commands import PAST, is_alive, wait_until
+from tests.hosted_tasks import (
+    SECRET,
+    WAIT_FOR_GO,
+    Output,
+    files_holding,
+    id_of,
+    kill_watchers,
+    log_of,
+    processes_naming,
+    shown,
+)
 from tests.servers.relay import Relay
 from tests.servers.running import HOST, free_port, program
 from tests.servers.ssh import ssh_daemon
 
 pytestmark = pytest.mark.slow
-
-SECRET = "Tr0ub4dor-Quokka"
-WAIT_FOR_GO = "until [ -e go ]; do sleep 0.05; done"
 
 
 @pytest.fixture
@@ -55,18 +63,6 @@ def start(user, node, **options):
     return user.start("run", "--day", PAST, "--node", node, **options)
 
 
-def id_of(user, node):
-    return next(each["id"] for each in user.json("ls", "--day", PAST) if each["node"] == node)
-
-
-def shown(user, node):
-    return user.json("show", id_of(user, node))
-
-
-def log_of(user, node):
-    return user("logs", id_of(user, node)).out
-
-
 def words_in(path, count=1):
     return wait_until(lambda: path.exists() and len(words := path.read_text().split()) >= count and words)
 
@@ -82,13 +78,6 @@ def cut(relay):
 
 def wait_for_outage(user, node):
     return wait_until(lambda: shown(user, node)["outage"])
-
-
-def processes_of_attempts(user):
-    """Return the watchers and their wrappers on the engine's side."""
-    claims = [claim.read_text().split() for claim in user.root.glob(".dawnline/claims/*/" + "?" * 16)]
-    wrappers = [psutil.Process(int(words[1])) for words in claims if "exit" not in words]
-    return [each for wrapper in wrappers for each in (wrapper, *wrapper.children(recursive=True))]
 
 
 def test_a_task_gets_its_values_as_data_and_returns_its_log_results_and_exit_code(project, ssh_host):
@@ -116,6 +105,7 @@ def test_tasks_behave_as_on_this_machine(project, ssh_host):
             "long": {"shell": f"# {'x' * 300_000}\nnothing_like_this"},
             "folder": {"shell": 'mkdir "$DAWNLINE_RESULT"'},
             "slow": {"shell": "sleep 300", "timeout": "1s"},
+            "names": {"shell": 'echo "$0 $_name"', "env": {"_name": "a", "_files": "b", "BASH": "c"}},
             "loop": {"shell": 'echo "$item" >>items', "for_each": ["a b", "$(c)"]},
         }
     )
@@ -125,6 +115,7 @@ def test_tasks_behave_as_on_this_machine(project, ssh_host):
     assert log_of(user, "background") == "done\n"
     assert is_alive(int(*words_in(ssh_host.directory / "pid")))
     assert log_of(user, "long") == "long: line 2: nothing_like_this: command not found\n"
+    assert log_of(user, "names") == "names a\n"
     assert "not a regular file" in shown(user, "folder")["reason"]
     assert "timed out" in shown(user, "slow")["reason"]
     assert sorted((ssh_host.directory / "items").read_text().splitlines()) == ["$(c)", "a b"]
@@ -140,7 +131,11 @@ def test_the_later_output_of_a_background_process_is_not_kept(project, ssh_host)
 
 
 def test_python_runs_its_deployed_text_and_no_secret_is_in_a_command_line_or_a_file(project, ssh_host):
-    user = project({"job": {"python": "job.py", "params": {"token": "${env:TOKEN}"}}})
+    node = {"python": "job.py", "interpreter": "./python", "params": {"token": "${env:TOKEN}"}}
+    user = project({"job": node})
+    interpreter = ssh_host.directory / "python"
+    interpreter.write_text('#!/bin/sh\nprintf "mine "; exec python3 "$@"\n')
+    interpreter.chmod(0o755)
     (user.root / "job.py").write_text(
         "import os, sys, time, helper\n"
         "print(sys.argv[0], sys.argv[1] == os.environ['token'], len(sys.argv[1]), helper.NAME)\n"
@@ -151,15 +146,12 @@ def test_python_runs_its_deployed_text_and_no_secret_is_in_a_command_line_or_a_f
     (ssh_host.directory / "helper.py").write_text("NAME = 'there'")
     engine = start(user, "job", env=os.environ | {"TOKEN": SECRET})
     words_in(ssh_host.directory / "began")
-    assert not [each for each in psutil.process_iter(["cmdline"]) if SECRET in str(each.info["cmdline"])]
-    files = [
-        each for folder in (ssh_host.directory, user.root) for each in folder.rglob("*") if each.is_file()
-    ]
-    assert not [each for each in files if SECRET.encode() in each.read_bytes()]
+    assert processes_naming(SECRET) == []
+    assert files_holding(SECRET, ssh_host.directory, user.root) == []
     (ssh_host.directory / "go").touch()
     engine.wait()
     log = log_of(user, "job")
-    assert log.startswith(f"job.py True {len(SECRET)} there\nTraceback")
+    assert log.startswith(f"mine job.py True {len(SECRET)} there\nTraceback")
     assert "line 5, in <module>\n    1 / 0\n" in log
 
 
@@ -177,9 +169,7 @@ def test_a_task_survives_a_cut_link_and_a_dead_engine(project, ssh_host, relay, 
     engine.wait()
     assert wait_for_outage(user, "job")["connection"] == "box"
     if watcher_dies:
-        for process in processes_of_attempts(user):
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
+        kill_watchers(user)
     (ssh_host.directory / "go").touch()
     wait_until(lambda: "logged" in state_file(ssh_host).read_text())
     user.serve()
@@ -314,12 +304,6 @@ def test_a_task_does_not_fill_a_small_disk_with_its_log(project, ssh_host):
 
 
 def test_a_start_that_arrives_after_a_kill_is_blocked(ssh_host):
-    class Output:
-        offset = 0
-
-        def write(self, data):
-            assert not data
-
     settings = {key: str(value) for key, value in ssh_host.settings.items()}
     host = CONNECTORS["ssh"].open_host(settings, ssh_host.home, "0123456789abcdef")
     assert "never started" in host.kill(Output()).reason

@@ -81,6 +81,7 @@ class Podman:
             paths |= {library.lstrip("/"): library for library in libraries}
         with tarfile.open(self.folder / "image.tar", "w", dereference=True) as archive:
             archive.add(self.folder / "storage.conf", "any-file")
+            archive.addfile(_link("bin/python3", PYTHON))  # It works only with PYTHON_MOUNT.
             for inside, path in paths.items():
                 archive.add(path, inside)
         self("import", *(f"--change={change}" for change in changes), "image.tar", name)
@@ -95,6 +96,13 @@ class Podman:
             self._service.kill()
             self._service.wait()
             self.socket.unlink(missing_ok=True)
+
+
+def _link(name, target):
+    link = tarfile.TarInfo(name)
+    link.type = tarfile.SYMTYPE
+    link.linkname = target
+    return link
 
 
 @pytest.fixture(scope="session")

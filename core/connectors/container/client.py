@@ -16,14 +16,13 @@ from dawnline.core.common.plain_text import one_line
 from dawnline.core.connectors.container.connector import ENGINES, ContainerSettings
 from dawnline.core.connectors.container.mounts import parse_mount
 from dawnline.core.interfaces.task_host import HostError
+from dawnline.core.tasks.hosted.client_environment import client_environment
 
 _ANSWER_SECONDS = 20
 _MISSING_IMAGE = ("no such image", "image not known")
 _MISSING_CONTAINER = ("no such container",)
 _MISSING_VOLUME = ("no such volume",)
 _NOT_A_CAUSE = re.compile(r"^\s*$|--help'|^Usage:|failed to start containers")  # These may follow the cause.
-# A kill finds an attempt's processes by these, and must not find the process that supervises a container.
-_ATTEMPT_VARIABLES = ("DAWNLINE_MARKER", "DAWNLINE_NODE", "DAWNLINE_INSTANCE", "DAWNLINE_ATTEMPT")
 
 
 class ContainerState(NamedTuple):
@@ -44,10 +43,8 @@ class ContainerClient:
         self.program = os.path.abspath(program)
         self.name = os.path.basename(program)
         self.root = root.absolute()
+        self.temp_directory = self.root / expand_home(settings.temp_directory)
         self._settings = settings
-
-    def environment(self) -> dict[str, str]:
-        return {name: text for name, text in os.environ.items() if name not in _ATTEMPT_VARIABLES}
 
     def call(self, *arguments: str, seconds: float | None = _ANSWER_SECONDS) -> str:
         """Run one command, and return its standard output."""
@@ -146,7 +143,7 @@ class ContainerClient:
                 encoding="utf-8",
                 errors="replace",
                 cwd=self.root,
-                env=self.environment(),
+                env=client_environment(),
                 timeout=seconds,
                 check=False,
             )

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from dawnline.core.common.home_folder import expand_home
 from dawnline.core.connectors.container.client import ContainerClient
 from dawnline.core.connectors.container.connector import ContainerSettings
 from dawnline.core.connectors.container.folder import MOUNT_POINT, AttemptFolder, input_for
@@ -36,8 +35,7 @@ class ContainerHost:
         self._settings = settings
         self._client = ContainerClient(settings, root)
         self._name = f"dawnline-{attempt_id}"
-        base = self._client.root / expand_home(settings.temp_directory)
-        self._folder = AttemptFolder(base / f"dawnline-container-{attempt_id}")
+        self._folder = AttemptFolder(self._client.temp_directory / f"dawnline-container-{attempt_id}")
         self._lasting_calls = LastingCalls(self._client, self._folder.path)
         self._log_copier = LogCopier(self._folder)
         self._options: list[str] = []
@@ -164,7 +162,7 @@ class ContainerHost:
                 return
             if is_time_to_ask:
                 self._client.state_of(self._name)
-                output.write(b"")
+                output.confirm()
 
     def _end(self, output: HostedOutput) -> HostedEnd:
         """Stop the container if it still runs, remove it, and return how its task has ended."""

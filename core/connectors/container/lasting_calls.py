@@ -13,6 +13,7 @@ from pathlib import Path
 
 from dawnline.core.connectors.container.client import ContainerClient
 from dawnline.core.interfaces.task_host import HostError
+from dawnline.core.tasks.hosted.client_environment import client_environment
 
 # The lock is the shell's standard input, and its standard output takes the exit code. The command gets
 # neither, because the container's supervisor could inherit them.
@@ -39,7 +40,7 @@ class LastingCalls:
                 stdout=code,
                 stderr=errors,
                 cwd=directory,
-                env=self._client.environment(),
+                env=client_environment(),
                 start_new_session=True,
                 check=False,
             )

@@ -56,11 +56,6 @@ class SshClient:
         own_options = [f"-o{option}" for option in (*options, *self._login_options())]
         return [program, "-F", str(self._config_file()), *own_options, "--", self._settings.host]
 
-    def environment(self) -> dict[str, str]:
-        """Return the variables for `ssh`. They lack those by which a kill finds its processes."""
-        marks = ("DAWNLINE_MARKER", "DAWNLINE_NODE", "DAWNLINE_INSTANCE", "DAWNLINE_ATTEMPT")
-        return {name: text for name, text in os.environ.items() if name not in marks}
-
     def link_path(self) -> Path:
         """Return how the names of the shared links' files begin. After an edit to a key, it differs."""
         files = (self._key_file, self._known_hosts, self._user_config, self._user_known_hosts, _SYSTEM_CONFIG)

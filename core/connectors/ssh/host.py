@@ -69,9 +69,13 @@ class SshHost:
         return call
 
     def _read_to_end(self, call: RemoteCall, output: HostedOutput, *, is_start: bool = False) -> HostedEnd:
+        def take(data: bytes) -> None:
+            output.confirm()
+            output.write(data)
+
         try:
-            while (message := call.receive(output.write))[0] == "alive":
-                output.write(b"")
+            while (message := call.receive(take))[0] == "alive":
+                output.confirm()
             kind, text = message
             if kind == "error":
                 raise NotStartedError(text) if is_start else HostError(text)

@@ -14,6 +14,7 @@ from tempfile import TemporaryFile
 from dawnline.core.connectors.ssh.client import SshClient
 from dawnline.core.connectors.ssh.errors import cause_in
 from dawnline.core.interfaces.task_host import HostError
+from dawnline.core.tasks.hosted.client_environment import client_environment
 
 # sshd allows 10 by default. If it allows fewer, each further task logs in by itself.
 SESSIONS_PER_LINK = 10
@@ -87,7 +88,7 @@ class LinkPlace:
                 stdout=subprocess.DEVNULL,
                 stderr=errors,
                 cwd=self._client.root,
-                env=self._client.environment(),
+                env=client_environment(),
                 start_new_session=True,
             )
             try:

@@ -186,9 +186,11 @@ run_task() {
 
 exec_bash() {
   exec >&3 2>&3 3>&- 6>&-
-  eval "$_exports"
   export DAWNLINE_MARKER=$_marker DAWNLINE_RESULT=$_files.result
-  exec "$BASH" --norc -c "$1"'; eval -- "$dawnline_script"' "$_name"
+  # The task's variables may have any name, so read no variable after they are set.
+  set -- "$BASH" --norc -c "$1"'; eval -- "$dawnline_script"' "$_name"
+  eval "$_exports"
+  exec "$@"
 }
 
 # The wrapper and the copier hold descriptor 6, so that the process which has started them sees their end at once.

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
 from dawnline.core.connectors.ssh.client import SshClient
+from dawnline.core.tasks.hosted.client_environment import client_environment
 
 # These numbers are from OpenSSH's PROTOCOL.mux.
 _HELLO = 0x00000001
@@ -53,7 +54,7 @@ def start_alone(client: SshClient, command: str, streams: Sequence[int], resourc
         stdout=streams[1],
         stderr=streams[2],
         cwd=client.root,
-        env=client.environment(),
+        env=client_environment(),
     )
     resources.callback(process.wait)
     resources.callback(process.kill)

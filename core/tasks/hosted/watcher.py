@@ -75,16 +75,20 @@ class TaskWatcher:
 
     def write(self, data: bytes) -> None:
         """Copy output to the log. See HostedOutput."""
-        self._pause = _FIRST_PAUSE_SECONDS
-        self._outages.end()
-        if self._was_seen and not data:
-            return
         self._was_seen = True
         with _uninterrupted():  # Otherwise the next watcher could copy these bytes again.
             with suppress(OSError):
                 sys.stdout.buffer.write(data)
                 sys.stdout.buffer.flush()
             self.offset += len(data)
+            self._store_progress()
+
+    def confirm(self) -> None:
+        """Note that the host has answered. A container's output arrives even while its daemon is down."""
+        self._pause = _FIRST_PAUSE_SECONDS
+        self._outages.end()
+        if not self._was_seen:
+            self._was_seen = True
             self._store_progress()
 
     def _follow_or_kill(self) -> HostedEnd:

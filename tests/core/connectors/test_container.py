@@ -3,9 +3,7 @@
 import json
 import os
 import shutil
-from contextlib import suppress
 
-import psutil
 import pytest
 
 from dawnline.core.connectors.container.folder import AttemptFolder
@@ -13,21 +11,20 @@ from dawnline.core.connectors.container.log_copier import LogCopier
 from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.task_host import HostedEnd, HostedTask, HostError
 from tests.commands import PAST, wait_until
+from tests.hosted_tasks import (
+    SECRET,
+    WAIT_FOR_GO,
+    Output,
+    files_holding,
+    id_of,
+    kill_watchers,
+    log_of,
+    processes_naming,
+    shown,
+)
 from tests.servers.podman import EMPTY_IMAGE, FULL_IMAGE, PYTHON, PYTHON_MOUNT, SH_IMAGE
 
-SECRET = "Tr0ub4dor-Quokka"
-WAIT_FOR_GO = "until [ -e go ]; do sleep 0.05; done"
 SETTINGS = {"engine": "podman", "image": FULL_IMAGE, "directory": "/data", "temp_directory": "temp"}
-
-
-class Output:
-    def __init__(self):
-        self.offset = 0
-        self.data = b""
-
-    def write(self, data):
-        self.offset += len(data)
-        self.data += data
 
 
 def make_folders(root):
@@ -73,32 +70,13 @@ def run_script(podman, tmp_path):
 
 def assert_nothing_left(podman, root):
     assert (podman.containers(), os.listdir(root / "temp")) == ([], [])
+    # podman's supervisor writes this file in its working folder when a container runs out of memory.
+    assert not (root / "oom").exists()
+    assert not os.path.exists("oom")
 
 
 def start(user, **options):
     return user.start("run", "--day", PAST, **options)
-
-
-def id_of(user, node):
-    return next(each["id"] for each in user.json("ls", "--day", PAST) if each["node"] == node)
-
-
-def shown(user, node="job"):
-    return user.json("show", id_of(user, node))
-
-
-def log_of(user, node="job"):
-    return user("logs", id_of(user, node)).out
-
-
-def kill_watchers(user):
-    """Send SIGKILL to the attempts' processes on the engine's side."""
-    claims = [claim.read_text().split() for claim in user.root.glob(".dawnline/claims/*/" + "?" * 16)]
-    wrappers = [psutil.Process(int(words[1])) for words in claims if "exit" not in words]
-    assert wrappers
-    for process in [each for wrapper in wrappers for each in (wrapper, *wrapper.children(recursive=True))]:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
 
 
 def test_a_task_gets_its_values_as_data_and_returns_its_log_results_and_exit_code(project, podman):
@@ -198,7 +176,6 @@ def test_running_out_of_memory_is_the_reason_of_the_failure(project, podman):
     instance = shown(user)
     assert (instance["state"], instance["exit_code"], log_of(user)) == ("failed", 137, "begun\n")
     assert "ran out of memory (its limit is 32m)" in instance["reason"]
-    assert not (user.root / "oom").exists()
     assert_nothing_left(podman, user.root)
 
 
@@ -218,10 +195,9 @@ def test_python_runs_its_deployed_text_and_no_secret_is_in_a_command_line_or_a_f
     engine = start(user, env=os.environ | {"TOKEN": SECRET})
     user.read("data/began")
     wait_until(lambda: user.states()["other"] == "failed")
-    assert not [each for each in psutil.process_iter(["cmdline"]) if SECRET in str(each.info["cmdline"])]
+    assert processes_naming(SECRET) == []
     assert SECRET not in podman("inspect", *podman.containers())
-    files = [each for folder in (podman.folder, user.root) for each in folder.rglob("*") if each.is_file()]
-    assert not [each for each in files if SECRET.encode() in each.read_bytes()]
+    assert files_holding(SECRET, podman.folder, user.root) == []
     (user.root / "data/go").touch()
     engine.wait()
     assert log_of(user).startswith(f"/data/job.py True {len(SECRET)}\nTraceback")
@@ -248,18 +224,29 @@ def test_a_task_runs_once_though_the_engine_and_its_watcher_are_killed(project, 
 
 
 def test_a_kill_lets_the_task_clean_up_and_a_timeout_ends_one_that_ignores_it(project, podman):
+    seconds = f"300.{os.getpid()}"  # No other test sleeps for this long.
+    script = f"trap 'sleep 0.3; echo cleaned; exit' TERM; sleep {seconds} & echo yes >began; wait"
     user = project(
         {
-            "job": {"shell": "trap 'sleep 0.3; echo cleaned; exit' TERM; echo yes >began; sleep 300 & wait"},
-            "deaf": {"shell": "trap '' TERM; sleep 300", "timeout": "3s"},
+            "job": {"shell": script},
+            "deaf": {"shell": f"trap '' TERM; sleep {seconds}", "timeout": "3s"},
         }
     )
     engine = start(user)
     user.read("data/began")
+    wait_until(lambda: processes_naming(f"sleep {seconds}"))
     user("kill", id_of(user, "job"), "--yes")
     engine.wait()
+    assert processes_naming(f"sleep {seconds}") == []
     assert (shown(user)["state"], log_of(user)) == ("killed", "cleaned\n")
     assert "timed out" in shown(user, "deaf")["reason"]
+    assert_nothing_left(podman, user.root)
+
+
+def test_each_item_of_a_loop_gets_a_container(project, podman):
+    user = project({"job": {"shell": 'echo "$item" >"$HOSTNAME"', "for_each": ["a b", "$(c)"]}})
+    assert user.run("run", "--day", PAST).code == 0
+    assert sorted(each.read_text() for each in user.root.glob("data/*")) == ["$(c)\n", "a b\n"]
     assert_nothing_left(podman, user.root)
 
 
@@ -291,7 +278,7 @@ def test_a_start_that_is_on_its_way_does_not_slip_past_a_kill(project, podman, c
     slow_podman = user.root / "bin/podman"
     slow_podman.parent.mkdir()
     slow_podman.write_text(
-        f'#!/bin/sh\nif [ "$1" = {command} ]; then cd {user.root}; echo yes >held; {WAIT_FOR_GO}; fi\n'
+        f'#!/bin/sh\nif [ "$1" = {command} ]; then (cd {user.root}; echo yes >held; {WAIT_FOR_GO}); fi\n'
         f'exec {podman.program} "$@"\n'
     )
     slow_podman.chmod(0o755)
@@ -309,13 +296,16 @@ def test_a_start_that_is_on_its_way_does_not_slip_past_a_kill(project, podman, c
 
 
 @pytest.mark.parametrize("client", ["podman", "docker"])
-def test_the_state_stays_while_the_daemon_cannot_be_reached(project, podman, monkeypatch, client):
+def test_a_task_survives_a_dead_engine_and_a_daemon_that_cannot_be_reached(
+    project, podman, monkeypatch, client
+):
     """Both clients talk to podman's own service."""
     if not shutil.which(client):
         pytest.skip(f"{client} is not installed")
     monkeypatch.setenv("CONTAINER_HOST", f"unix://{podman.socket}")
+    script = f'echo once >>began; {WAIT_FOR_GO}; echo done; echo n=1 >>"$DAWNLINE_RESULT"; exit 7'
     nodes = {
-        "job": {"shell": f"echo yes >began; {WAIT_FOR_GO}; echo done"},
+        "job": {"shell": script},
         "endless": {"shell": "echo yes >also; sleep 300"},
     }
     user = project(nodes, engine=client, network="none", memory="64m", cpus="0.5", user="1234")
@@ -326,14 +316,20 @@ def test_the_state_stays_while_the_daemon_cannot_be_reached(project, podman, mon
     user.read("data/began")
     user.read("data/also")
     podman.stop_service()
+    engine.kill()
+    engine.wait()
     wait_until(lambda: "box cannot be reached" in user("why", id_of(user, "job")).out)
+    user.serve()
     user.start("kill", id_of(user, "endless"), "--yes")
     (user.root / "data/go").touch()
     wait_until(lambda: log_of(user) == "done\n" and shown(user, "endless")["outage"])
     wait_until(lambda: user.states() == {"job": "running", "endless": "killing"})
+    (outages,) = user.root.glob(".dawnline/logs/*/job@*.outage")
+    assert "null" not in outages.read_text().split()  # The task's output has not ended the outage.
     podman.start_service()
-    engine.wait()
-    assert user.states() == {"job": "succeeded", "endless": "killed"}
+    wait_until(lambda: user.states() == {"job": "failed", "endless": "killed"})
+    assert (shown(user)["exit_code"], shown(user)["results"]) == (7, {"n": ["1"]})
+    assert (log_of(user), user.read("data/began")) == ("done\n", ["once"])
     assert_nothing_left(podman, user.root)
 
 
@@ -353,6 +349,13 @@ def test_a_bad_key_is_a_mistake(shell, keys, cause):
     reply = shell("job: {shell: 'true'}", f"connections: {{box: {{type: container, {keys}}}}}")("validate")
     assert reply.code != 0
     assert cause in reply.out + reply.err
+
+
+def test_a_connection_test_finds_a_missing_temp_directory(project):
+    (tested,) = project({"job": {"shell": "true"}}, temp_directory="absent").json(
+        "connections", "--test", code=3
+    )
+    assert "absent; set temp_directory" in tested["detail"]
 
 
 def test_a_missing_container_engine_is_named(shell, tmp_path):
