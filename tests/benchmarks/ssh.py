@@ -22,7 +22,13 @@ def time_dawnline(root, server):
     connection = server.settings | {"known_hosts": "known_hosts"}  # With its own file, it gets a new link.
     write_project(root, json.dumps(nodes), f"connections: {json.dumps({'box': connection})}")
     shutil.copy(server.home / "known_hosts", root)
-    return timed([*DAWNLINE, "run", "--day", PAST], root)
+    return timed([*DAWNLINE, "run", "--day", PAST], root, env=os.environ | {"HOME": str(root)})
+
+
+def time_without_ssh(root):
+    """The same tasks on this machine show how much of the time is not caused by SSH."""
+    write_project(root, json.dumps({f"t{number}": {"shell": "true"} for number in range(NODES)}))
+    return timed([*DAWNLINE, "run", "--day", PAST], root, env=os.environ | {"HOME": str(root)})
 
 
 def time_make(root, server):
@@ -50,3 +56,5 @@ def run(folder):
             ]
         theirs, ours = map(median, zip(*pairs, strict=True))
         print(f"{name:14}{theirs:8.2f}s{ours:9.2f}s{ours / theirs:7.2f}x{2:7}x", flush=True)
+    local = median(time_without_ssh(folder / f"local{n}") for n in range(ROUNDS))
+    print(f"The same tasks without runs_on: {local:.2f}s")
