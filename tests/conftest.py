@@ -11,6 +11,7 @@ pytest_plugins = [
     "tests.selection",
     "tests.servers.clickhouse",
     "tests.servers.databases",
+    "tests.servers.dbt",
     "tests.servers.file_servers",
     "tests.servers.hdfs",
     "tests.servers.hive",

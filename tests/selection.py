@@ -9,6 +9,7 @@ _SERVER_FIXTURES = {
     "postgres_admin",
     "mysql_admin",
     "clickhouse_server",
+    "dbt",
     "server",
     "ftp_server",
     "sftp_server",

@@ -36,6 +36,7 @@ class Mistakes:
         self.mistakes: list[Mistake] = []
         self.warnings: list[str] = []
         self._unread_words: set[str] = set()
+        self._has_unknown_nodes = False
         self._unknown_names = 0
 
     def add(self, place: Place, cause: str) -> None:
@@ -55,6 +56,10 @@ class Mistakes:
         """Remember text that could not be read. Its words are not reported as unknown names later."""
         self._unread_words.update(_WORD_BREAK.split(fold(text)))
 
+    def skip_nodes(self) -> None:
+        """Remember that some nodes are not known. No name of a node or a parent is reported as unknown."""
+        self._has_unknown_nodes = True
+
     def may_declare(self, name: str) -> bool:
         """Return whether text that could not be read may declare this name."""
         return fold(name) in self._unread_words
@@ -63,6 +68,8 @@ class Mistakes:
         """Report an unknown name, unless text that could not be read may declare the name."""
         if LIST_PUNCTUATION.search(word):
             self.add(place, unknown_name_message(kind, word, ()) + LIST_HINT)
+        elif self._has_unknown_nodes and kind in ("node", "parent"):
+            return
         elif not self.may_declare(word):
             self._unknown_names += 1
             candidates = known if self._unknown_names <= _MAX_SUGGESTIONS else ()

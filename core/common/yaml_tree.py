@@ -43,6 +43,7 @@ class KeySource(NamedTuple):
     block_line: int | None = None  # where its `|` block starts
     style: str | None = None  # the character that opens the value: |, >, ' or "
     joined_lines: tuple[tuple[str, str], ...] = ()  # each pair of lines that YAML joined with a space
+    file: str | None = None  # set if it is another file than that of the mapping
 
 
 class YamlMapping(dict[str, Any]):
@@ -60,16 +61,18 @@ class YamlMapping(dict[str, Any]):
 
         If the file has only a part of the path, return the place of the deepest step that it has.
         """
+        file = self.file
         line = self.line
         value: object = self
         for step in path:
             if isinstance(value, YamlMapping) and isinstance(step, str) and step in value:
+                file = value.sources[step].file or value.file
                 line = value.sources[step].line
                 value = value[step]
             elif isinstance(value, YamlList) and isinstance(step, int) and step < len(value):
                 line = value.lines[step]
                 value = value[step]
-        return Place(self.file, line)
+        return Place(file, line)
 
     def place_in_text(self, key: str, line: int) -> Place:
         """Return the place of a line in the key's text. Only a `|` block has exact lines."""

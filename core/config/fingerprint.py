@@ -1,5 +1,7 @@
 """Tells whether a project's files have changed since a deploy, without parsing them."""
 
+import os
+import stat
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,6 +16,7 @@ _MISSING_FILE = (0, -1)  # the time and the size to record for a file that canno
 def fingerprint(root: Path, project: Project) -> dict[str, tuple[int, ...]]:
     """Return the modification time (in ns), the size and the checksum of each file of the project."""
     scripts = {file for node in project.nodes.values() for file in task_kind(node.kind).files(node.task)}
+    scripts.update(path for copy in project.folder_copies.values() for path in copy.watched)
     files = [SETTINGS_FILE, *workflow_files(root), *sorted(scripts)]
     return {file: (*_time_and_size(root / file), _checksum(root / file)) for file in files}
 
@@ -39,6 +42,9 @@ def _differs(path: Path, recorded: Sequence[int]) -> bool:
 
 def _checksum(path: Path) -> int:
     try:
+        if path.is_dir():  # A new file in a deployed folder changes this.
+            names = sorted(name for name in os.listdir(path) if not name.startswith("."))
+            return zlib.crc32(os.fsencode("/".join(names)))
         return zlib.crc32(path.read_bytes())
     except OSError:
         return -1
@@ -49,4 +55,4 @@ def _time_and_size(path: Path) -> tuple[int, int]:
         status = path.stat()
     except OSError:
         return _MISSING_FILE
-    return status.st_mtime_ns, status.st_size
+    return status.st_mtime_ns, 0 if stat.S_ISDIR(status.st_mode) else status.st_size

@@ -4,13 +4,14 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 
 from dawnline.core.common.command_hints import named_environment
 from dawnline.core.common.errors import Mistake, ProjectError, UsageError
 from dawnline.core.common.garbage_collection import collector_paused
 from dawnline.core.common.mistakes import Mistakes, Place
 from dawnline.core.config.environments import choose_environment, environments_in, require_environment
-from dawnline.core.config.files import SETTINGS_FILE, WORKFLOWS_FOLDER, workflow_files
+from dawnline.core.config.files import SETTINGS_FILE, WORKFLOWS_FOLDER, ProjectFiles, workflow_files
 from dawnline.core.config.reading.baselines import BaselineReader
 from dawnline.core.config.reading.channels import read_notify
 from dawnline.core.config.reading.cycles import find_cycles
@@ -19,7 +20,9 @@ from dawnline.core.config.reading.edges import EdgeResolver
 from dawnline.core.config.reading.empty_ranges import warn_about_empty_ranges
 from dawnline.core.config.reading.external_tables import check_external_tables
 from dawnline.core.config.reading.flow_keys import check_expressions, condition_of, warn_about_run_if
+from dawnline.core.config.reading.generated import GeneratedParts
 from dawnline.core.config.reading.indirect_tables import add_indirect_tables
+from dawnline.core.config.reading.node_generator import NodeGenerator
 from dawnline.core.config.reading.node_tasks import host_of, locks_of, read_task, tables_of, uses_of
 from dawnline.core.config.reading.owners import warn_about_owners
 from dawnline.core.config.reading.protected_connections import warn_about_protected_connections
@@ -28,7 +31,7 @@ from dawnline.core.config.reading.result_references import check_result_referenc
 from dawnline.core.config.reading.retry_keys import warn_about_retry_keys
 from dawnline.core.config.reading.settings_file import ProjectContext, read_settings
 from dawnline.core.config.reading.value_sizes import check_value_sizes
-from dawnline.core.config.reading.workflow_file import NodeDraft, read_workflow
+from dawnline.core.config.reading.workflow_file import NodeDraft, Workflow, read_workflow
 from dawnline.core.config.schedules import parse_schedule
 from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.definitions import Calendar, Node, Project, Schedule
@@ -42,12 +45,16 @@ def load_project(
     *,
     may_lack_environment: bool = False,
     find_script: Callable[[str], Path] | None = None,
+    files: ProjectFiles | None = None,
     copy_of: Path | None = None,
+    may_start_programs: bool = True,
 ) -> Project:
     """Return the project's definitions, or raise ProjectError with every mistake in its files.
 
-    `find_script` returns the path at which to read a script that a node names. If `root` is a temporary
-    copy, `copy_of` is the real project, whose cache it shares.
+    `find_script` returns the path at which to read a script that a node names, and `files` reads whole
+    folders. If `root` is a temporary copy, `copy_of` is the real project, whose cache it shares.
+
+    Without `may_start_programs`, generated nodes may be out of date or missing. Never deploy that result.
 
     Without `environment`, the definitions are for DAWNLINE_ENV or the default entry. If there is no default,
     they are for the first protected entry, or the first entry. With `may_lack_environment`, a name that the
@@ -59,8 +66,11 @@ def load_project(
     require_project(root)
     report = Mistakes()
     context = read_settings(root, report, environment, may_lack_environment=may_lack_environment)
-    context = replace(context, find_script=find_script)
-    resolver = EdgeResolver(_read_drafts(root, report), report)
+    context = replace(
+        context, find_script=find_script, files=files, copy_of=copy_of, may_start_programs=may_start_programs
+    )
+    parts = GeneratedParts()
+    resolver = EdgeResolver(_read_drafts(context, parts, report), report)
     drafts = resolver.drafts  # by name, without duplicates
 
     # Build each node alone, with no edges yet.
@@ -94,7 +104,7 @@ def load_project(
     for cycle in find_cycles(nodes):
         report.add(resolver.places[cycle.child, cycle.parent], cycle.cause)
 
-    reader = BaselineReader(nodes, context.settings.channels, report)
+    reader = BaselineReader(nodes, parts.groups, context.settings.channels, report)
     baselines = reader.read(context.baselines) if context.baselines else {}
     if report.mistakes:
         raise ProjectError(report.mistakes)
@@ -102,14 +112,14 @@ def load_project(
     warn_about_protected_connections(context, drafts, nodes.values(), report)
     warnings = tuple(dict.fromkeys(report.warnings))
     channels = {name: channel for name, channel in context.settings.channels.items() if channel.url}
-    return Project(
-        replace(context.settings, baselines=baselines, channels=channels), nodes, warnings, unlisted
-    )
+    folders = {path: copy.digest for path, copy in parts.folders.items()}
+    settings = replace(context.settings, baselines=baselines, channels=channels, folders=folders)
+    return Project(settings, nodes, warnings, unlisted, parts.folders)
 
 
-def load_project_to_run(root: Path) -> Project:
+def load_project_to_run(root: Path, *, may_start_programs: bool = False) -> Project:
     """Load the project for a command that runs a task or reaches an outside system, and so never guesses."""
-    project = load_project(root)
+    project = load_project(root, may_start_programs=may_start_programs)
     if project.settings.environment:
         require_environment(environments_in(root), named_environment())
     return project
@@ -160,14 +170,33 @@ def require_project(root: Path) -> None:
         raise ProjectError([Mistake(SETTINGS_FILE, 0, f"cannot read {root}: {error.strerror}")]) from None
 
 
-def _read_drafts(root: Path, report: Mistakes) -> list[NodeDraft]:
+def _read_drafts(context: ProjectContext, parts: GeneratedParts, report: Mistakes) -> list[NodeDraft]:
+    root = context.root
     try:
         files = workflow_files(root)
     except OSError as error:
         folder = os.path.relpath(error.filename or root / WORKFLOWS_FOLDER, root)
         report.add(Place(folder), f"cannot list this folder: {error.strerror}")
         return []
-    return [draft for file in files for draft in read_workflow(root, file, report)]
+    drafts: list[NodeDraft] = []
+    for file in files:
+        if workflow := read_workflow(root, file, report):
+            for key in workflow.generator_keys:
+                drafts += _generate(key, workflow, context, parts, report)
+            drafts += workflow.drafts()
+    return drafts
+
+
+def _generate(
+    key: str, workflow: Workflow, context: ProjectContext, parts: GeneratedParts, report: Mistakes
+) -> list[NodeDraft]:
+    drafts = None
+    if (keys := getattr(workflow.header, key, None)) is not None:
+        generator: type[NodeGenerator[object]] = resolve_name(task_kind(key).reader)
+        drafts = generator(keys, workflow, context, parts, report).generate()
+    if drafts is None:
+        report.skip_nodes()
+    return drafts or []
 
 
 def _build_node(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> Node:
@@ -237,7 +266,8 @@ def _is_strict_shell(draft: NodeDraft, context: ProjectContext, report: Mistakes
 def _schedule(draft: NodeDraft, report: Mistakes) -> Schedule:
     """Return the node's schedule. After a mistake, return `daily`, so that the other checks can run."""
     try:
-        return parse_schedule(draft.section.schedule, draft.name)
+        # A schedule without a minute gets one from this name. Generated nodes all begin together.
+        return parse_schedule(draft.section.schedule, draft.workflow if draft.generated else draft.name)
     except UsageError as error:
         report.add(draft.written.place("schedule"), str(error))
         return parse_schedule("daily", draft.name)

@@ -51,7 +51,8 @@ def read_existing(root: Path) -> ExistingProject:
         calendars = list(read_settings(root, Mistakes()).calendars.values())
         nodes = [(node.name, node.outputs, node.place) for node in project.nodes.values()]
         return _existing(root, project.settings, calendars, nodes)
-    drafts = [draft for file in workflow_files(root) for draft in read_workflow(root, file, Mistakes())]
+    workflows = filter(None, (read_workflow(root, file, Mistakes()) for file in workflow_files(root)))
+    drafts = [draft for workflow in workflows for draft in workflow.drafts()]
     return _existing(root, None, [], ((each.name, each.section.outputs, str(each.place)) for each in drafts))
 
 

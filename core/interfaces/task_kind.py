@@ -39,6 +39,8 @@ class WarmStart(NamedTuple):
     module: str
     arguments: tuple[str, ...] = ()  # They appear on a command line, so they must hold no secret.
     idle_seconds: float = 10  # The warm process ends after this long without a new attempt.
+    interpreter: str | None = None  # another Python than Dawnline's own, in which Dawnline is not installed
+    variables: tuple[str, ...] = ()  # the names of the attempt's variables that `prepare` needs
 
     def __str__(self) -> str:
         return " ".join((self.module, *self.arguments))
@@ -54,6 +56,8 @@ class TaskKind(ABC, Generic[Definition]):
     description: str  # one sentence, which an editor shows beside the kind's key
     definition: type[Definition]  # the dataclass that a deploy stores
     reader: str  # `module:attribute` of the TaskReader that reads the kind's keys in a workflow file
+    # If this is true, the kind's key is at the top of a workflow file, and `reader` names a NodeGenerator.
+    generates_nodes = False
     title = "Task"  # the heading above `facts`
 
     does_work = True  # If not, an instance succeeds when its parents have, with no attempt and no log.
@@ -62,6 +66,7 @@ class TaskKind(ABC, Generic[Definition]):
     obeys_strict_shell = False  # Its task is the user's own bash script, to which `strict_shell` applies.
     obeys_interpreter = False  # Its reader uses the node's `interpreter`.
     can_be_hosted = False  # It has a `hosted_script`, so its nodes may have `runs_on`.
+    can_full_refresh = False  # A rerun or a trigger may ask it to rebuild its table from nothing.
     has_independent_keys = False  # After a mistake in one of its keys, its other keys are still checked.
 
     @property
@@ -134,6 +139,7 @@ TASK_KINDS: Registry[TaskKind[Any]] = Registry(
         "sql": "dawnline.core.tasks.sql.kind:SQL",
         "check": "dawnline.core.tasks.check.kind:CHECK",
         "compare": "dawnline.core.tasks.compare.kind:COMPARE",
+        "dbt": "dawnline.core.tasks.dbt.kind:DBT",
     },
 )
 
@@ -180,6 +186,18 @@ def task_kind(name: str) -> TaskKind[Any]:
         return TASK_KINDS[name]
     except RefusedError as error:
         return UnavailableKind(str(error))
+
+
+def built_in_kinds(*, generate_nodes: bool) -> list[str]:
+    """Return the names of the kinds that generate nodes, or else of those that are a key of a node."""
+    return [
+        name for name in TASK_KINDS.built_in_names() if TASK_KINDS[name].generates_nodes == generate_nodes
+    ]
+
+
+def is_node_key(name: str) -> bool:
+    """Return whether a task kind has this name, and is written in a node. This may search packages."""
+    return name in TASK_KINDS and name not in built_in_kinds(generate_nodes=True)
 
 
 def polled_kinds() -> list[str]:

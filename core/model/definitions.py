@@ -12,8 +12,9 @@ from enum import StrEnum
 from typing import Annotated
 
 from dawnline.core.common.errors import Mistake
+from dawnline.core.common.folder_copy import FolderCopy
 from dawnline.core.model.task import VIRTUAL, PolledTask, Task
-from dawnline.core.model.task_json import StoredByKind
+from dawnline.core.model.task_json import NotStored, StoredByKind
 
 SQL_READS = "SQL reads"  # how the origin of an inferred edge begins
 READS_RESULT = "reads its result"  # This begins the origin of an edge that comes from a `${result:...}`.
@@ -314,6 +315,8 @@ class Settings:
     environment: str | None = None  # the entry of `environments` that was laid over the settings
     protected: bool = False  # whether that entry says `protected: true`
     maintenance: dict[str, tuple[MaintenanceWindow, ...]] = field(default_factory=dict)  # by connection
+    # The digest of each folder that the deploy has fixed, by the folder's path in the project.
+    folders: dict[str, str] = field(default_factory=dict)
     # This is False in a version that an earlier release deployed, whose nodes all have an empty `uses`.
     records_uses: bool = field(default=False, compare=False)
 
@@ -331,3 +334,5 @@ class Project:
     warnings: tuple[str, ...] = field(default=(), compare=False)  # from reading the files; not stored
     # The external tables that `external_tables` does not list, and that no warning names. Not stored.
     unlisted_tables: tuple[Mistake, ...] = field(default=(), compare=False)
+    # The files of `settings.folders`, if the project was read from its files. They are stored apart.
+    folder_copies: Annotated[dict[str, FolderCopy], NotStored()] = field(default_factory=dict, compare=False)

@@ -11,6 +11,8 @@ from dawnline.core.model.states import ACTIVE, AttemptCause, FreezeReason, SkipR
 
 COULD_NOT_START = "could not start: "  # It begins the reason of an attempt that failed before its task began.
 COULD_NOT_START_AGAIN = "could not start again: "  # the same, if an earlier attempt did begin the task
+WARNING = "warning: "  # It begins the reason of an attempt that succeeded with a warning.
+FULL_REFRESH = "DAWNLINE_FULL_REFRESH"  # An attempt has a value of this name if it must rebuild its table.
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """Defines the job that an executor is given."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,3 +19,5 @@ class Job:
     attempt: int
     values: dict[str, str]  # built-ins, variables, parameters and results, with `${env:NAME}` unresolved
     log: str | None = None  # its path, for a task that keeps files beside it
+    # It takes a digest from `settings.folders`, and returns where those files are on this machine.
+    find_folder: Callable[[str], Path] | None = None

@@ -20,6 +20,16 @@ class StoredByKind:
         return core_schema.with_info_plain_validator_function(_from_fields, serialization=serialization)
 
 
+class NotStored:
+    """Marks a dictionary that is left out of the JSON. It is empty when it is read again."""
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        from pydantic_core import core_schema
+
+        serialization = core_schema.plain_serializer_function_ser_schema(lambda _: {})
+        return core_schema.no_info_plain_validator_function(lambda _: {}, serialization=serialization)
+
+
 def _from_fields(fields: dict[str, Any] | None, info: Any) -> Task | None:
     if fields is None:
         return None

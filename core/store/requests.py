@@ -11,7 +11,8 @@ from pydantic import Field, TypeAdapter
 from sqlalchemy import Connection, Row, insert, select, update
 
 from dawnline.core.interfaces.node_json import task_class
-from dawnline.core.model.requests import RequestBody, verb_of
+from dawnline.core.model.requests import Deploy, RequestBody, verb_of
+from dawnline.core.store import folder_copies
 from dawnline.core.store.notifications import NotificationTopic, announce
 from dawnline.core.store.tables import REQUEST
 
@@ -56,6 +57,9 @@ def append(
     connection: Connection, body: RequestBody, subject: str, user: str, message: str | None, now: float
 ) -> int:
     """Store a pending request, and return its number."""
+    if isinstance(body, Deploy):
+        for copy in body.project.folder_copies.values():
+            folder_copies.add(connection, copy)
     statement = insert(REQUEST).values(
         created=now,
         user=user,

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from dawnline.core.common.clock import Clock
-from dawnline.core.store import lease
+from dawnline.core.common.folder_copy import FolderCopy
+from dawnline.core.store import folder_copies, lease
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.database import Database
 from dawnline.core.store.folder import StateFolder
@@ -82,6 +83,10 @@ class Store:
         with self.database.read() as connection:
             held = lease.read(connection)
             yield Snapshot(connection, self.catalog(connection, held), held, self.clock.now())
+
+    def read_folder_copy(self, digest: str) -> FolderCopy:
+        with self.database.read() as connection:
+            return folder_copies.read(connection, digest)
 
     def catalog(self, connection: Connection, held: Lease | None = None) -> Catalog:
         """Return the catalog. It is read again only if nodes may have changed."""

@@ -186,6 +186,15 @@ class ChunkRow(_Row, table=True):
     data: bytes = Field(sa_type=LargeBinary)
 
 
+class DeployedFileRow(_Row, table=True):
+    """A file of a folder that a deploy has fixed, or the listing of such a folder."""
+
+    __tablename__ = "deployed_file"
+
+    digest: str = Field(primary_key=True, sa_type=Text)  # the SHA-256 of the content
+    content: bytes = Field(sa_type=LargeBinary)  # compressed with zlib
+
+
 class RequestRow(_Row, table=True):
     """What people asked of the engine, and its answers: the audit trail."""
 
@@ -416,6 +425,7 @@ POLL = _table("poll")
 PAUSE = _table("pause")
 WORKER = _table("worker")
 CHUNK = _table("chunk")
+DEPLOYED_FILE = _table("deployed_file")
 PURGED_DAY = _table("purged_day")
 DOWNTIME = _table("downtime")
 RANKING = _table("ranking")

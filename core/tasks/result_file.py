@@ -15,7 +15,7 @@ from dataclasses import replace
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.limits import MEGABYTE, RESULT_BYTES, RESULT_VALUES
 from dawnline.core.common.plain_text import one_line
-from dawnline.core.model.instance import COULD_NOT_START, Outcome
+from dawnline.core.model.instance import COULD_NOT_START, WARNING, Outcome
 from dawnline.core.model.states import State
 
 RESULT_NAME = re.compile(r"(?!dawnline\.)[^\s:={}\x00-\x1f]+")
@@ -24,6 +24,7 @@ TOO_LARGE = f"its result is larger than {RESULT_BYTES // MEGABYTE} MB"
 
 # Dawnline writes these names itself. They are not results.
 _REASON = "dawnline.reason"  # Its value says why the task fails.
+_WARNING = "dawnline.warning"  # Its value becomes the reason of an attempt that succeeds.
 _REFUSAL = "dawnline.refusal"  # Its value says why the file that the task wrote was refused.
 _EMPTY_LIST = "dawnline.empty"  # Its value is the name of a result that has no values.
 _NOT_A_FILE = "$DAWNLINE_RESULT is not a regular file; append lines to it with >>"
@@ -62,6 +63,11 @@ class ResultFile:
         with suppress(OSError):
             _append(self.path, [(_REASON, one_line(reason))])
 
+    def set_warning(self, warning: str) -> None:
+        """Say what is wrong, though the task is about to succeed."""
+        with suppress(OSError):
+            _append(self.path, [(_WARNING, one_line(warning))])
+
     def remove(self) -> None:
         with suppress(OSError):
             os.unlink(self.path)
@@ -82,6 +88,9 @@ class ResultFile:
             outcome = replace(outcome, reason=one_line(own_reasons[-1]))
             if own_reasons[-1].startswith(COULD_NOT_START):  # The exit code is only that of a watcher.
                 outcome = replace(outcome, exit_code=None)
+        warnings = results.pop(_WARNING, None)
+        if warnings and outcome.state is State.SUCCEEDED:
+            outcome = replace(outcome, reason=WARNING + one_line(warnings[-1]))
         if refusals := results.get(_REFUSAL):
             return _failed(outcome, one_line(refusals[-1]))
         return replace(outcome, result=json.dumps(results)) if results else outcome
@@ -153,7 +162,7 @@ def _parse(text: str) -> dict[str, list[str]]:
             results.setdefault(value, [])
             continue
         results.setdefault(name, []).append(value)
-        if name not in (_REASON, _REFUSAL):
+        if name not in (_REASON, _WARNING, _REFUSAL):
             value_count += 1
         if value_count > RESULT_VALUES:
             raise BadResultError(TOO_MANY_VALUES)
@@ -173,7 +182,7 @@ def _parse_line(line: str, number: int) -> tuple[str, str]:
         cause = "has no '='; write each result as name=value, on one line"
     elif not name:
         cause = "has no name before its '='; write name=value"
-    elif not RESULT_NAME.fullmatch(name) and name not in (_REASON, _REFUSAL, _EMPTY_LIST):
+    elif not RESULT_NAME.fullmatch(name) and name not in (_REASON, _WARNING, _REFUSAL, _EMPTY_LIST):
         cause = "has a bad name; a name has no spaces, none of : { }, and does not begin with 'dawnline.'"
     else:
         is_spaced = before[-1].isspace()  # In `name = value`, the spaces are not a part of the value.

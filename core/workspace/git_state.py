@@ -23,7 +23,7 @@ def read_git_state(root: Path, files: Iterable[str]) -> tuple[str | None, bool |
     folder = Path(os.path.realpath(root))
     changed_paths = {Path(repository, name) for name in changed.split("\0") if name}
     clean_paths = {Path(repository, name) for name in tracked.split("\0")} - changed_paths
-    used_paths = {Path(os.path.realpath(root / name)) for name in files}
+    used_paths = {Path(os.path.realpath(root / name)) for name in files if not (root / name).is_dir()}
     is_modified = not used_paths <= clean_paths or any(path.is_relative_to(folder) for path in changed_paths)
     return commit, is_modified
 

@@ -12,6 +12,7 @@ from dawnline.core.common.clock import SystemClock
 from dawnline.core.common.durations import format_duration
 from dawnline.core.executors.local.executor import LocalExecutor
 from dawnline.core.model.attempt import Attempt
+from dawnline.core.model.definitions import Project
 from dawnline.core.model.instance import Outcome
 from dawnline.core.model.job import Job
 from dawnline.core.model.states import AttemptCause, State
@@ -22,7 +23,9 @@ _POLL_SECONDS = 0.05
 _CHUNK_BYTES = 1 << 20
 
 
-def run_alone(job: Job, show: Callable[[bytes], None], interrupted: Callable[[], bool]) -> Outcome:
+def run_alone(
+    job: Job, project: Project, show: Callable[[bytes], None], interrupted: Callable[[], bool]
+) -> Outcome:
     """Run the job, and pass its log to `show` as it grows. The task has ended when this returns or raises."""
     clock = SystemClock()
     limit = job.node.timeout
@@ -33,7 +36,10 @@ def run_alone(job: Job, show: Callable[[bytes], None], interrupted: Callable[[],
         log = Path(folder, name)
         log.parent.mkdir(parents=True)
         log.touch()
-        executor = LocalExecutor(StateFolder(job.root), clock, files=Path(folder))
+        copies = {copy.digest: copy for copy in project.folder_copies.values()}
+        executor = LocalExecutor(
+            StateFolder(job.root), clock, files=Path(folder), read_copy=copies.__getitem__
+        )
         doorbell, other_end = os.pipe()  # The executor waits on a doorbell, but nothing rings this one.
         with closing(executor), log.open("rb") as output, open(doorbell), open(other_end, "w"):
             ended: list[tuple[int, Outcome]] = []

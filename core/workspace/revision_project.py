@@ -8,13 +8,42 @@ from pathlib import Path
 
 from dawnline.core.common.errors import ProjectError, UsageError
 from dawnline.core.common.limits import SCRIPT_BYTES
-from dawnline.core.config.files import SETTINGS_FILE, WORKFLOWS_FOLDER, is_workflow_file
+from dawnline.core.config.files import SETTINGS_FILE, WORKFLOWS_FOLDER, ProjectFiles, is_workflow_file
 from dawnline.core.config.loading import load_project
 from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.definitions import Node, Project
 from dawnline.core.workspace.git_revision import GitRevision
 
 _PATH_IN_TEXT = re.compile(r"(?<![\w./-])[\w-]*[./][\w./-]+")  # a word with a dot or a slash in it
+
+
+class _RevisionFiles(ProjectFiles):
+    """Reads a revision. What git keeps no history of, such as installed packages, is read as it is now."""
+
+    def __init__(self, revision: GitRevision, root: Path) -> None:
+        super().__init__(root)
+        self._revision = revision
+        self._outside: set[Path] = set()
+
+    def names_in(self, folder: str) -> list[str] | None:
+        path = self._revision.resolve(self.root / folder)
+        if path is None:
+            return None
+        names = self._revision.names_in(path)
+        return super().names_in(folder) if names is None and self._is_outside(path) else names
+
+    def read(self, file: str) -> bytes | None:
+        path = self._revision.resolve(self.root / file)
+        if path is None:
+            return None
+        content = self._revision.read(path)
+        return super().read(file) if content is None and self._is_outside(path) else content
+
+    def _is_outside(self, path: Path) -> bool:
+        """Remember the answer for a folder, because git takes a process for each question."""
+        if not self._outside.isdisjoint(path.parents) or self._revision.is_outside(path):
+            self._outside.add(path)
+        return path in self._outside
 
 
 class RevisionCopy:
@@ -42,6 +71,7 @@ class RevisionCopy:
                 environment,
                 may_lack_environment=True,
                 find_script=self._find_script,
+                files=_RevisionFiles(self._revision, self._real_root),
                 copy_of=self._root,
             )
         except ProjectError as error:

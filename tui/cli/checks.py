@@ -75,7 +75,7 @@ def connections(
 
     dawnline connections --test
     """
-    project = load_to_run(context) if test else load(context)
+    project = load_to_run(context) if test else load(context, may_start_programs=False)
     defined = list(project.settings.connections.values())
     node_names: dict[str, list[str]] = {each.name: [] for each in defined}
     for node in project.nodes.values():

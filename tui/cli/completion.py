@@ -49,12 +49,11 @@ def pause_names(scope: str) -> Callable[[typer.Context, str], list[str]]:
     """Return a function that completes the name of a connection, a pool or a workflow."""
 
     def complete(context: typer.Context, incomplete: str) -> list[str]:
-        from dawnline.core.config.loading import load_project
         from dawnline.core.model.pauses import PauseScope
         from dawnline.core.scheduling.pauses import known_names
 
         with suppress(DawnlineError):
-            names = known_names(load_project(_root(context)), PauseScope(scope))
+            names = known_names(_project(context), PauseScope(scope))
             return [name for name in names if name.startswith(incomplete)]
         return []
 
@@ -115,7 +114,7 @@ def _environment(context: typer.Context) -> str | None:
 def _project(context: typer.Context) -> "Project":
     from dawnline.core.config.loading import load_project
 
-    return load_project(_root(context), _environment(context))
+    return load_project(_root(context), _environment(context), may_start_programs=False)
 
 
 def _has_state(context: typer.Context) -> bool:

@@ -18,18 +18,18 @@ from dawnline.tui.cli.output import Cell, note, print_json, say, table, warn
 from dawnline.tui.formatting.flow_text import flow_summary
 
 
-def load(context: typer.Context) -> Project:
+def load(context: typer.Context, *, may_start_programs: bool = True) -> Project:
     """Read and validate the files in the project's folder."""
     from dawnline.core.config.loading import load_project
 
-    return load_project(root_of(context))
+    return load_project(root_of(context), may_start_programs=may_start_programs)
 
 
-def load_to_run(context: typer.Context) -> Project:
+def load_to_run(context: typer.Context, *, may_start_programs: bool = False) -> Project:
     """Read the files for a command that runs a task. If no environment is the default, one must be named."""
     from dawnline.core.config.loading import load_project_to_run
 
-    return load_project_to_run(root_of(context))
+    return load_project_to_run(root_of(context), may_start_programs=may_start_programs)
 
 
 def init(context: typer.Context, json: Json = False) -> None:

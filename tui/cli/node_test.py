@@ -19,6 +19,7 @@ from dawnline.tui.cli.output import in_colour, note, print_json, say
 from dawnline.tui.cli.signals import caught_signals
 
 if TYPE_CHECKING:
+    from dawnline.core.model.definitions import Project
     from dawnline.core.model.instance import Outcome
     from dawnline.core.model.job import Job
 
@@ -49,7 +50,8 @@ def test(
     from dawnline.core.workspace.file_jobs import job_to_test
 
     choose_day = partial(chosen_day, day, bizdate)
-    job = job_to_test(root_of(context), load_to_run(context), node, choose_day, item, result or ())
+    project = load_to_run(context, may_start_programs=True)
+    job = job_to_test(root_of(context), project, node, choose_day, item, result or ())
     started = time.monotonic()
     # Only a task with a process needs to be stopped on a signal. Checks and virtual nodes have none.
     signal_catcher = caught_signals() if job.node.takes_slot else nullcontext(list[int]())
@@ -61,7 +63,7 @@ def test(
             outcome = _probe(job)
         else:
             note(f"Testing {job.instance} from the files.")
-            outcome = _run(job, sys.stderr if json else sys.stdout, caught)
+            outcome = _run(job, project, sys.stderr if json else sys.stdout, caught)
     seconds = time.monotonic() - started
     passed = outcome.state is State.SUCCEEDED
     results: dict[str, list[str]] = loads(outcome.result or "{}")
@@ -109,7 +111,7 @@ def _probe(job: "Job") -> "Outcome":
     return Outcome(state, time.time(), reason=poll.seen)
 
 
-def _run(job: "Job", stream: TextIO, caught: list[int]) -> "Outcome":
+def _run(job: "Job", project: "Project", stream: TextIO, caught: list[int]) -> "Outcome":
     """Run the task, and print its output to `stream`. It is killed once `caught` holds a signal."""
     from dawnline.core.workspace.node_test import run_alone
 
@@ -122,6 +124,6 @@ def _run(job: "Job", stream: TextIO, caught: list[int]) -> "Outcome":
             print(text, end="", file=stream, flush=True)
             last_character = text[-1]
 
-    outcome = run_alone(job, show, lambda: bool(caught))
+    outcome = run_alone(job, project, show, lambda: bool(caught))
     show(b"" if last_character == "\n" else b"\n", final=True)
     return outcome

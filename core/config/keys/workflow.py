@@ -31,7 +31,13 @@ from dawnline.core.interfaces.keys.values import (
     parsed_by,
     short_for,
 )
-from dawnline.core.interfaces.task_kind import TASK_KINDS, UnavailableKind, task_kind
+from dawnline.core.interfaces.task_kind import (
+    TASK_KINDS,
+    UnavailableKind,
+    built_in_kinds,
+    is_node_key,
+    task_kind,
+)
 from dawnline.core.model.definitions import Catchup, Match, RerunRule, RetryReason, RunIf
 
 Model = TypeVar("Model", bound=Section)
@@ -131,9 +137,10 @@ def _with_task_keys(base: type[Model], kinds: Iterable[str]) -> type[Model]:
 
 
 if TYPE_CHECKING:  # A type checker needs a base class that it can see.
-    _BuiltInTaskKeys = Section
+    _BuiltInTaskKeys = _GeneratorKeys = Section
 else:
-    _BuiltInTaskKeys = _with_task_keys(Section, TASK_KINDS.built_in_names())
+    _BuiltInTaskKeys = _with_task_keys(Section, built_in_kinds(generate_nodes=False))
+    _GeneratorKeys = _with_task_keys(Section, built_in_kinds(generate_nodes=True))
 
 
 class NodeSection(_BuiltInTaskKeys):
@@ -223,7 +230,7 @@ class NodeSection(_BuiltInTaskKeys):
         return [reason for reason in RetryReason if reason in reasons]
 
 
-class WorkflowFile(Section):
+class WorkflowFile(_GeneratorKeys):
     """Holds the nodes of one workflow."""
 
     workflow: Word | None = Field(None, description="The workflow's name. Default: the file's.")
@@ -244,7 +251,7 @@ def node_section(added_kinds: tuple[str, ...]) -> type[NodeSection]:
 def installed_node_section() -> type[NodeSection]:
     """Return the model of a node with every installed task kind. This imports all of them."""
     own_keys = NodeSection.keys()
-    added = [name for name in TASK_KINDS.names() if name not in own_keys]
+    added = [name for name in TASK_KINDS.names() if name not in own_keys and is_node_key(name)]
     # A broken package is reported where a node uses it.
     return node_section(tuple(name for name in added if not isinstance(task_kind(name), UnavailableKind)))
 

@@ -20,8 +20,15 @@ _REQUIRED_KEY_HINTS = {"nodes": "with at least one node", "committed": "like 06:
 class BaselineReader:
     """Reads the baselines. After a mistake the result is incomplete, and only helps to find more mistakes."""
 
-    def __init__(self, nodes: Mapping[str, Node], channels: Mapping[str, Channel], report: Mistakes) -> None:
+    def __init__(
+        self,
+        nodes: Mapping[str, Node],
+        groups: Mapping[str, Sequence[str]],
+        channels: Mapping[str, Channel],
+        report: Mistakes,
+    ) -> None:
         self._nodes = nodes
+        self._groups = {fold(name): members for name, members in groups.items()}
         self._channels = channels
         self._report = report
 
@@ -62,13 +69,15 @@ class BaselineReader:
         )
 
     def _members(self, words: Sequence[str], written: YamlMapping) -> Iterator[str]:
-        """Yield the name of the node that each entry of `nodes` means. An entry may name an output."""
+        """Yield the nodes that the entries of `nodes` mean. An entry may name an output or a group."""
         for position, word in enumerate(words):
             place = written.place("nodes", position)
             match self._nodes_by_name_or_output.get(fold(word)):
+                case None if fold(word) in self._groups:
+                    yield from self._groups[fold(word)]
                 case None:
                     outputs = (output for node in self._nodes.values() for output in node.outputs)
-                    self._report.add_unknown(place, "node", word, [*self._nodes, *outputs])
+                    self._report.add_unknown(place, "node", word, [*self._nodes, *outputs, *self._groups])
                 case [name]:
                     yield name
                 case writers:

@@ -78,11 +78,14 @@ class EdgeResolver:
                 edge = _dependency(entry, parent)
                 edges.setdefault((parent, edge.match, edge.offsets), edge)
                 inputs += [name for name in producers.outputs[parent] if fold(name) == fold(entry.node)]
+        sources = self._find_sources(node, tables, producers)
+        for edge in self._generated_edges(draft, sources, producers):
+            if all(each.node != edge.node for each in edges.values()):
+                edges[edge.node] = edge
         if node.reads_results:
             for edge in self._result_edges(draft):
                 if all(each.node != edge.node for each in edges.values()):
                     edges[edge.node] = edge
-        sources = self._find_sources(node, tables, producers)
         explicit_parents = {edge.node for edge in edges.values()}
         inferred = []
         for parent, names in sources.tables_by_parent.items():
@@ -101,6 +104,29 @@ class EdgeResolver:
             inputs=tuple(dict.fromkeys([*inputs, *sources.inputs])),
             external=tuple(dict.fromkeys(sources.external)),
         )
+
+    def _generated_edges(
+        self, draft: NodeDraft, sources: _TableSources, producers: Producers
+    ) -> Iterator[Dependency]:
+        """Yield the edges of a generated node, and add the tables that it reads to `sources`."""
+        if draft.generated is None:
+            return
+        for edge in draft.generated.parents:
+            parent = self.drafts.get(edge.node)
+            if parent:  # It is missing after a clash of names.
+                self.places.setdefault((draft.name, edge.node), draft.place)
+                yield edge
+        for read in draft.generated.reads:
+            table, outputs = producers.for_generated_reader(draft.name, read)
+            if not outputs:
+                sources.external.append(table)
+            for output in outputs:
+                producer = self.drafts[output.node]
+                # Among its own nodes, the generator has decided the order.
+                if not (producer.generated and producer.workflow == draft.workflow):
+                    sources.inputs.append(output.name)
+                    self.places.setdefault((draft.name, output.node), read.place)
+                    yield Dependency(output.node, f"{read.origin} {table}")
 
     def _result_edges(self, draft: NodeDraft) -> Iterator[Dependency]:
         """Yield an edge for each reference to another node's result."""
@@ -180,9 +206,10 @@ class EdgeResolver:
             self.drafts[draft.name] = draft
             self._known_names.append(draft.name)
         else:
-            self._report.add(
-                draft.place, f"duplicate node {draft.name!r}; {first.name!r} is at {first.place}"
-            )
+            cause = f"duplicate node {draft.name!r}; {first.name!r} is at {first.place}"
+            if generated := draft.generated or first.generated:
+                cause += f"; {generated.clash_advice}"
+            self._report.add(draft.place, cause)
             # The duplicate is dropped. Uses of its outputs must not be reported as more mistakes.
             self._report.skip(" ".join(draft.section.outputs))
 

@@ -12,7 +12,7 @@ from dawnline.core.config.reading.task_reader import ConnectionUse, TaskReader
 from dawnline.core.config.reading.workflow_file import NodeDraft
 from dawnline.core.interfaces.connector import CONNECTORS, all_connectors
 from dawnline.core.interfaces.task_kind import TASK_KINDS, task_kind
-from dawnline.core.model.definitions import Lock
+from dawnline.core.model.definitions import Connection, Lock
 from dawnline.core.model.task import Task
 from dawnline.core.sql.lineage.cache import LineageCache
 
@@ -29,6 +29,8 @@ def read_task(draft: NodeDraft, context: ProjectContext, report: Mistakes) -> Ta
     if "interpreter" in draft.own_keys and not any(task_kind(kind).obeys_interpreter for kind in kinds):
         cause = f"interpreter has no effect, because {draft.name!r} has no `python`"
         report.warn(draft.written.place("interpreter"), cause)
+    if draft.generated:
+        return draft.generated.task
     if not kinds or getattr(draft.section, kinds[0]) is None:
         return None
     task: Task | None = _reader(kinds[0], draft, context, report).read()
@@ -39,6 +41,8 @@ def tables_of(
     draft: NodeDraft, task: Task, context: ProjectContext, report: Mistakes, cache: LineageCache
 ) -> NodeTables | None:
     """Return the tables that the task reads and writes, or None if it has none."""
+    if draft.generated:
+        return NodeTables()  # `Producers` takes its tables from the draft.
     reader = TableReader(draft, context, report, cache)
     _reader(task.kind, draft, context, report).read_tables(task, reader)
     return None if reader.tables == NodeTables() else reader.tables
@@ -80,7 +84,7 @@ def connection_uses(
 ) -> list[ConnectionUse]:
     """Return the connections that the node opens. Those that `uses` has `named` count as written."""
     uses = [ConnectionUse(name, writes=True) for name in named]
-    if task is not None:
+    if task is not None and not draft.generated:
         uses += _reader(task.kind, draft, context, report).connection_uses(task)
     return uses
 
@@ -90,13 +94,18 @@ def locks_of(
 ) -> tuple[Lock, ...]:
     """Return the database files that the node needs. While one process writes such a file, others wait."""
     connections = context.settings.connections
-    is_written_by_file: dict[str, bool] = {}
+    own_locks = draft.generated.locks if draft.generated else ()
+    is_written_by_file = {lock.file: lock.exclusive for lock in own_locks}
     for name, writes in connection_uses(draft, task, named, context, report):
-        connection = connections[name]
-        if path := CONNECTORS[connection.type].locked_file(connection.settings):
-            file = os.path.normpath(path).removeprefix(f"{context.root}/")
+        if file := locked_file(connections[name], context):
             is_written_by_file[file] = writes or is_written_by_file.get(file, False)
     return tuple(Lock(file, exclusive) for file, exclusive in sorted(is_written_by_file.items()))
+
+
+def locked_file(connection: Connection, context: ProjectContext) -> str | None:
+    """Return the connection's database file as a `Lock` names it, if it has one."""
+    path = CONNECTORS[connection.type].locked_file(connection.settings)
+    return os.path.normpath(path).removeprefix(f"{context.root}/") if path else None
 
 
 def _reader(kind: str, draft: NodeDraft, context: ProjectContext, report: Mistakes) -> TaskReader[Any, Any]:

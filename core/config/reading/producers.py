@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from dawnline.core.common.mistakes import Mistakes
 from dawnline.core.common.names import fold
+from dawnline.core.config.reading.full_table_names import FullTableNames
+from dawnline.core.config.reading.generated import FullTableName, GeneratedRead
 from dawnline.core.config.reading.node_tables import NodeTables, TableUse
 from dawnline.core.config.reading.workflow_file import NodeDraft
 from dawnline.core.interfaces.connector import CONNECTORS
@@ -60,6 +62,12 @@ class Producers:
             for output in self.outputs[name]:
                 table = Namespace(self._project).qualify(fold(output))
                 self._declared[table].append(TableOutput(name, output))
+        # The tables of generated nodes have no connection. Each is listed under every name that it has.
+        self._full_names = FullTableNames(settings)
+        self._generated: dict[object, list[TableOutput]] = defaultdict(list)
+        for name, draft in drafts.items():
+            for full_name in draft.generated.writes if draft.generated else ():
+                self._add_generated(name, full_name)
         for name, node_tables in tables.items():
             for use in node_tables.writes:
                 self._add_writer(name, use, report)
@@ -80,6 +88,18 @@ class Producers:
             return alias, [output._replace(is_optional=True) for output in found]
         return use.name, []
 
+    def for_generated_reader(self, reader: str, read: GeneratedRead) -> tuple[str, list[TableOutput]]:
+        """Do the same as `for_reader`, for a table that is named by its database."""
+        table = self._full_names.as_output(read.table)
+        found = [
+            *self._generated.get(read.table, ()),
+            *self._declared.get(table, ()),
+            *self._declared.get(read.table.with_database, ()),
+        ]
+        for connection, name in self._full_names.on_connections(read.table):
+            found += self.for_reader(reader, TableUse(connection, name, read.place))[1]
+        return table, list(dict.fromkeys(found))
+
     def definers(self, use: TableUse) -> list[str]:
         """Return the nodes that only define a table which another node fills."""
         return self._definers.get((use.name, use.connection), [])
@@ -88,6 +108,8 @@ class Producers:
         """Return the outputs that a name in `after` may mean. Prefer an output on the child's connection."""
         if inferred := self._inferred.get(fold(word)):
             return [inferred[connection]] if connection in inferred else list(inferred.values())
+        if generated := self._generated.get(fold(word)):
+            return generated
         published = self._publishers.get(fold(word), {})
         if connection in published:
             return published[connection]
@@ -98,7 +120,15 @@ class Producers:
         return not self._inferred.get(fold(word))
 
     def inferred_names(self) -> list[str]:
-        return list({**self._inferred, **self._publishers})
+        generated = (name for name in self._generated if isinstance(name, str))
+        return list(dict.fromkeys([*self._inferred, *self._publishers, *generated]))
+
+    def _add_generated(self, name: str, table: FullTableName) -> None:
+        output = TableOutput(name, self._full_names.as_output(table))
+        if output.name not in map(fold, self.outputs[name]):
+            self.outputs[name].append(output.name)
+        for key in {table, output.name, table.in_database, *self._full_names.on_connections(table)}:
+            self._generated[key].append(output)
 
     def _add_writer(self, name: str, use: TableUse, report: Mistakes) -> None:
         """Make the node the table's producer, unless a node declares the table. Two writers are a mistake."""
@@ -148,7 +178,7 @@ class Producers:
         return False
 
     def _sources(self, reader: str, table: str, connection: str) -> list[TableOutput]:
-        found = list(self._declared.get(table, ()))
+        found = [*self._declared.get(table, ()), *self._generated.get((connection, table), ())]
         if inferred := self._inferred.get(table, {}).get(connection):
             found.append(inferred)
         publishers = self._publishers.get(table, {}).get(connection, [])

@@ -12,7 +12,7 @@ from dawnline.core.common.names import closest_name, fold
 from dawnline.core.common.pause_times import parse_window
 from dawnline.core.common.yaml_tree import YamlBlank, YamlMapping, read_yaml
 from dawnline.core.config.environments import Environment, choose_environment, read_environments
-from dawnline.core.config.files import SETTINGS_FILE
+from dawnline.core.config.files import SETTINGS_FILE, ProjectFiles
 from dawnline.core.config.inline_secrets import conceal, conceal_in_url
 from dawnline.core.config.keys.settings import CalendarSection, SettingsFile
 from dawnline.core.config.overlay import overlaid, path_in_file
@@ -46,6 +46,9 @@ class ProjectContext:
     owner_places: Mapping[str, Place] = field(default_factory=dict)  # of the entries in `owners`
     external_tables: tuple[str, ...] = ()  # names and patterns
     find_script: Callable[[str], Path] | None = None  # for scripts that are not at their place under `root`
+    files: ProjectFiles | None = None  # for folders that are not at their place under `root`
+    copy_of: Path | None = None  # the real project, if `root` is a temporary copy
+    may_start_programs: bool = True  # If not, generated nodes are as they were last cached, or are left out.
     environments: Mapping[str, Environment] = field(default_factory=dict)
     connection_places: Mapping[str, Place] = field(default_factory=dict)
 

@@ -11,6 +11,7 @@ import resource
 import select
 import threading
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,6 +19,7 @@ from pathlib import Path
 
 from dawnline.core.common.clock import Clock
 from dawnline.core.common.errors import DawnlineError
+from dawnline.core.common.folder_copy import FolderCopy
 from dawnline.core.common.identity import boot_id, process_start_id
 from dawnline.core.executors.local.claim import (
     UNCLAIMED,
@@ -34,6 +36,7 @@ from dawnline.core.executors.local.outcomes import outcome_of_exit
 from dawnline.core.executors.local.process_killer import ProcessKiller
 from dawnline.core.executors.local.process_table import ProcessTable, belongs_to_another_project, is_wrapper
 from dawnline.core.executors.local.recovery import AttemptRecovery, true_outcome
+from dawnline.core.executors.local.unpacked_folders import UnpackedFolders
 from dawnline.core.executors.local.warm.client import WarmProcesses, WrapperChannel
 from dawnline.core.executors.local.wrapper import Spawner
 from dawnline.core.interfaces.task_kind import task_kind
@@ -79,10 +82,20 @@ class LocalExecutor:
     """Starts each attempt under a wrapper, watches that wrapper, and kills the attempt when asked."""
 
     def __init__(
-        self, folder: StateFolder, clock: Clock, grace: float = GRACE_SECONDS, *, files: Path | None = None
+        self,
+        folder: StateFolder,
+        clock: Clock,
+        grace: float = GRACE_SECONDS,
+        *,
+        files: Path | None = None,
+        read_copy: Callable[[str], FolderCopy] | None = None,
     ) -> None:
-        """Logs and claims go to `files` if it is given, and else to the state folder."""
+        """Logs and claims go to `files` if it is given, and else to the state folder.
+
+        `read_copy` returns the deployed folder that has a digest.
+        """
         self._state_folder = str((files or folder.path).resolve())
+        self._folders = UnpackedFolders(Path(self._state_folder, "folders"), read_copy) if read_copy else None
         self._clock = clock
         self._grace = grace
         self._spawner = Spawner(folder.root.absolute())
@@ -225,6 +238,8 @@ class LocalExecutor:
         self._reserve.release_if_full()
         if task_kind(job.node.kind).leaves_report or job.node.runs_on:
             job = replace(job, log=watched.log)
+        if job.settings.folders and self._folders:
+            job = replace(job, find_folder=self._folders.path_of)
         try:
             log = self._open_log(watched)
             command = command_for(job, Path(watched.scratch))

@@ -8,7 +8,8 @@ from dawnline.core.interfaces.executor import Executor, ExecutorType
 
 def _open(context: ExecutorContext) -> Executor:
     if context.own_worker is None:
-        return LocalExecutor(context.store.folder, context.store.clock)
+        store = context.store
+        return LocalExecutor(store.folder, store.clock, read_copy=store.read_folder_copy)
     # The database is shared. Tasks still run here, but other machines must see their claims, logs and ends.
     from dawnline.core.executors.shared.executor import SharedExecutor
 

@@ -67,7 +67,7 @@ class Worker:
         name = f"{host}:{pid}:{os.urandom(3).hex()}"
         folder = str(store.folder.path.resolve())
         self._record = WorkerRecord(name, host, pid, process_start_id(pid), folder, self._pools, in_engine)
-        self._executor = LocalExecutor(store.folder, store.clock)
+        self._executor = LocalExecutor(store.folder, store.clock, read_copy=store.read_folder_copy)
         # The keys are serial numbers and not instance keys, because one instance can have both a lost
         # attempt and a new attempt here.
         self._claimed: dict[int, _ClaimedAttempt] = {}

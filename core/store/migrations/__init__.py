@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from dawnline.core.store.tables import ENGINE, SCHEMA
 
 # The oldest is first. They are listed here so that opening an up-to-date database need not import Alembic.
-FORMATS = ("0001", "0002", "0003", "0004", "0005", "0006", "0007", "0008", "0009")
+FORMATS = ("0001", "0002", "0003", "0004", "0005", "0006", "0007", "0008", "0009", "0010")
 
 
 def create_newest_format(connection: Connection) -> None:

@@ -13,6 +13,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import dawnline.core
 from dawnline.core.executors.local.log_writer import TaskOutput
 from dawnline.core.executors.local.warm.labels import FILLER, FILLER_VARIABLE
 from dawnline.core.executors.local.warm.process import HAS_THREADS
@@ -23,6 +24,11 @@ from dawnline.core.tasks.command import Command
 
 _log = logging.getLogger("dawnline.core.engine")
 _PROGRAM = "from dawnline.core.executors.local.warm.process import main; main()"
+# Another Python gets only Dawnline's own modules, because it may have other versions of their dependencies.
+_FIND_DAWNLINE = (
+    "import sys; sys.modules['dawnline'] = package = type(sys)('dawnline');"
+    f" package.__path__ = [{str(Path(dawnline.core.__file__).parents[1])!a}]"
+)
 _MOST_PROCESSES = 8
 _SHOWN_VARIABLES = [MARKER, "DAWNLINE_NODE", "DAWNLINE_INSTANCE", "DAWNLINE_ATTEMPT"]
 # Python, the C library or a driver reads these variables once, as it starts. Setting them in a fork would
@@ -69,13 +75,14 @@ class _WarmProcess:
     def __init__(self, setup: _Setup, root: str, environment: Mapping[str, str]) -> None:
         start = setup.start
         arguments = (str(start.idle_seconds), start.module, *start.arguments, FILLER)
+        program = f"{_FIND_DAWNLINE}; {_PROGRAM}" if start.interpreter else _PROGRAM
         inherited = {name: text for name, text in environment.items() if name not in _SHOWN_VARIABLES}
         self.socket, theirs = socket.socketpair()
         self.socket.setblocking(False)
         with theirs, ExitStack() as on_failure:
             on_failure.callback(self.socket.close)
             self.process = subprocess.Popen(
-                (sys.executable, "-P", "-c", _PROGRAM, *arguments),
+                (start.interpreter or sys.executable, "-P", "-c", program, *arguments),
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -114,7 +121,11 @@ class WarmProcesses:
         if "BASH_ENV" in self._environment or "BASH_ENV" in command.environment:
             return None  # That file may set variables for the task, and only bash can read it.
         environment = {**command.environment, MARKER: marker}
-        variables = frozenset(item for item in environment.items() if _START_UP_VARIABLE.fullmatch(item[0]))
+        variables = frozenset(
+            (name, text)
+            for name, text in environment.items()
+            if _START_UP_VARIABLE.fullmatch(name) or name in command.warm_start.variables
+        )
         request = ForkRequest(node, self._root, claim, output.log, scratch, environment, _SHOWN_VARIABLES)
         ours, theirs = socket.socketpair()
         with theirs, ExitStack() as on_failure, suppress(OSError):

@@ -1,7 +1,7 @@
 """The main module of a warm process. It imports a task's module, and then forks once for each attempt.
 
 Its standard input is a socket, through which an engine hands it each attempt as a few file descriptors.
-It never reads an attempt's values, so no fork can inherit the secrets of another attempt.
+It has only the values that all its attempts share, so no fork can inherit the secrets of another attempt.
 It ends when the engine has gone, or when it has been idle for a while. Its forks go on without it.
 """
 

@@ -1,0 +1,138 @@
+"""Builds one node with a dbt command of its own. This is used where a warm dbt process is not possible."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from dawnline.core.common.errors import DawnlineError
+from dawnline.core.tasks.dbt.profiles import ProfileMask
+from dawnline.core.tasks.dbt.running.hook_copies import EMPTY_MODEL, copy_with_hooks, without_hooks
+from dawnline.core.tasks.dbt.running.partial_parse import keep_parse, restore_parse
+from dawnline.core.tasks.dbt.running.recovery import MAY_STILL_RUN
+from dawnline.core.tasks.dbt.running.results import Result, report
+from dawnline.core.tasks.dbt.running.work import DbtWork
+from dawnline.core.tasks.result_file import ResultFile
+from dawnline.core.tasks.server_work import ServerWorkRecord
+
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_KILLED_CODES = (-signal.SIGKILL, 128 + signal.SIGKILL)
+# PostgreSQL names this index if two nodes create one schema in the same moment. dbt has then built nothing.
+_SCHEMA_CLASH = "pg_namespace_nspname_index"
+
+
+class _DbtCommand:
+    """Runs dbt for one attempt."""
+
+    def __init__(self, work: DbtWork, mask: ProfileMask) -> None:
+        self._work = work
+        self._mask = mask
+        self._process: subprocess.Popen[str] | None = None
+        self.stop_signal = 0
+        self.exit_code = 0
+        self.results: list[Result] = []
+        self.error: str | None = None
+        for number in _STOP_SIGNALS:
+            signal.signal(number, self._on_signal)
+
+    def run(self, scratch: Path) -> None:
+        work = self._work
+        files = Path(work.call.files)
+        selectors = list(work.resources.values())
+        if work.hooks:
+            files = scratch / "files"
+            copy_with_hooks(work, files)
+            selectors = [EMPTY_MODEL]
+        elif work.has_hooks:
+            files = without_hooks(files)
+        command = [work.call.executable, "build", *work.call.options(files, scratch), "--write-json"]
+        command += [
+            "--threads",
+            "1",
+            "--no-fail-fast",
+            "--indirect-selection",
+            "empty",
+            "--select",
+            *selectors,
+        ]
+        if work.call.full_refresh:
+            command.append("--full-refresh")
+        restore_parse(files, scratch)
+        self._start_and_wait(command, scratch)
+        if not self.results and _SCHEMA_CLASH in (self.error or ""):
+            self._start_and_wait(command, scratch)
+        keep_parse(files, scratch, self._mask)
+
+    def _start_and_wait(self, command: list[str], scratch: Path) -> None:
+        if self.stop_signal:
+            return
+        with subprocess.Popen(
+            command,
+            cwd=self._work.call.folder,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            process_group=0,
+            # SIGTERM would end dbt at once, and leave its query running. SIGINT makes it cancel the query.
+            preexec_fn=lambda: signal.signal(signal.SIGTERM, signal.SIG_IGN),
+        ) as self._process:
+            if self.stop_signal:
+                self._interrupt()
+            error_lines = None
+            for line in self._process.stdout or ():
+                print(self._mask(line), end="")
+                if "Encountered an error" in line:
+                    error_lines = []
+                elif error_lines is not None:
+                    error_lines.append(line)
+        self.exit_code = self._process.returncode
+        self._process = None
+        self.error = None
+        if self.exit_code:
+            self.error = "".join(error_lines or ()) or f"dbt ended with exit code {self.exit_code}"
+        with suppress(OSError, ValueError):
+            self.results = json.loads((scratch / "run_results.json").read_bytes())["results"]
+        if self._work.hooks and not self.results:
+            self.error = self.error or "dbt gave no result for the hooks"
+
+    def _on_signal(self, number: int, _frame: object) -> None:
+        if not self.stop_signal:  # A second interrupt would stop dbt while it cancels the query.
+            self.stop_signal = number
+            self._interrupt()
+
+    def _interrupt(self) -> None:
+        if self._process:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGINT)
+
+
+def main(scratch: Path) -> int:
+    work = DbtWork.read(scratch)
+    record = ServerWorkRecord(scratch)
+    print("dawnline: dbt is started for this node alone, because a warm dbt process is not possible")
+    try:
+        mask = work.call.mask()
+        command = _DbtCommand(work, mask)
+        if work.uses_server:
+            record.create(MAY_STILL_RUN)
+        with TemporaryDirectory(dir=Path(work.call.files).parent) as folder:
+            command.run(Path(folder))
+    except (DawnlineError, OSError) as error:
+        record.remove()
+        print(f"dawnline: {error}")
+        ResultFile(scratch).set_failure_reason(str(error))
+        return 1
+    if command.exit_code not in _KILLED_CODES:
+        record.remove()
+    if command.stop_signal:
+        return 128 + command.stop_signal
+    return report(work, command.results, command.error, scratch, mask)
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))
