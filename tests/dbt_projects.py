@@ -132,7 +132,8 @@ class DuckDbFile:
 def tables_in(database):
     """Return the rows of each table that dbt has built, without the columns that hold times."""
     columns = database.rows(
-        """select table_schema || '.' || table_name, string_agg('"' || column_name || '"', ',' order by column_name)
+        """select table_schema || '.' || table_name,
+            string_agg('"' || column_name || '"', ',' order by column_name)
         from information_schema.columns where table_schema like 'dw%' and column_name not like 'dbt_%'
         group by 1"""
     )

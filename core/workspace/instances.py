@@ -103,6 +103,13 @@ class Instances:
         selector = InstanceSelector(tuple(states), (day,) if day else (), nodes=tuple(nodes))
         return self.selected(selector)
 
+    def stored(self, day: date | None, nodes: Collection[str]) -> list[InstanceView]:
+        """Do the same as `matching`, but do not ask an engine to store the days of a downtime."""
+        selector = InstanceSelector((), (day,) if day else (), nodes=tuple(nodes))
+        with self._state.snapshot() as snapshot:
+            found = SelectorMatches(snapshot, selector).stored_instances()
+        return [view_of(instance, snapshot.catalog) for instance in found]
+
     def selected(self, selector: InstanceSelector) -> list[InstanceView]:
         """Return the instances that the selector matches, in order of time."""
 

@@ -58,12 +58,16 @@ class SelectorMatches:
         by_zone = ", by each node's zone" if len(_all_days(self._days)) > 1 else ""
         return f"{text} today ({today}{by_zone})".lstrip()
 
+    def stored_instances(self) -> list[Instance]:
+        """Do the same as `instances`, without the missed days that are not stored yet."""
+        return self._on_days(self._days, self._selector.states)
+
     def instances(self) -> list[Instance]:
         """Return the scheduled and the triggered instances that match, in order of time."""
         states = self._selector.states
         if not states or not {State.WAITING, State.SUCCEEDED, SKIPPED}.isdisjoint(states):
             require_stored(self._snapshot, self._zones.keys(), self._selector.days)
-        return self._on_days(self._days, states)
+        return self.stored_instances()
 
     def items_of_running_loops(self) -> list[Instance]:
         """Return the unsuccessful items that match, of the loops that are still running."""

@@ -55,9 +55,9 @@ def grep(
     chosen = chosen_day(day, bizdate, today)
     last_day = chosen or today
     all_days = [last_day - timedelta(back) for back in reversed(range(days))]
-    instances = workspace.instances.matching(chosen, node or ())  # With no day, this is each zone's today.
+    instances = workspace.instances.stored(chosen, node or ())  # With no day, this is each zone's today.
     if days > 1:
-        earlier = (each for one_day in all_days for each in workspace.instances.matching(one_day, node or ()))
+        earlier = (each for one_day in all_days for each in workspace.instances.stored(one_day, node or ()))
         instances = sorted({*earlier, *instances}, key=attrgetter("time_order"))
     search = LogSearch(workspace, instances, line_pattern)
     has_matches = _print_json(search.steps()) if json else _print_text(search.steps())

@@ -137,7 +137,8 @@ def _with_task_keys(base: type[Model], kinds: Iterable[str]) -> type[Model]:
 
 
 if TYPE_CHECKING:  # A type checker needs a base class that it can see.
-    _BuiltInTaskKeys = _GeneratorKeys = Section
+    _BuiltInTaskKeys = Section
+    _GeneratorKeys = Section
 else:
     _BuiltInTaskKeys = _with_task_keys(Section, built_in_kinds(generate_nodes=False))
     _GeneratorKeys = _with_task_keys(Section, built_in_kinds(generate_nodes=True))

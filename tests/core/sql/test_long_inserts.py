@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from dawnline.core.sql import lexer
-from dawnline.core.sql.dialects import DIALECTS, find_dialect
+from dawnline.core.sql.dialects import dialect_names, find_dialect
 from dawnline.core.sql.lineage import repeated_rows
 from dawnline.core.sql.lineage.namespace import Namespace
 from dawnline.core.sql.lineage.repeated_rows import without_repeated_rows
@@ -16,7 +16,8 @@ from dawnline.core.sql.parameters import fill_sql, names_in
 from dawnline.core.sql.read_only import only_reads
 from dawnline.core.sql.splitting import split
 
-ALL_DIALECTS = (*DIALECTS, "ansi", "snowflake", "bigquery", "tsql", "oracle")
+DIALECTS = dialect_names()
+ALL_DIALECTS = (*DIALECTS, "ansi", "tsql", "oracle")
 PLAIN_VALUES = ["#", "-#.5", "null", "'a#'", "'it''s; (#'", "'two\nlines'", "'-- #'", "true", "1e#"]
 OTHER_VALUES = [
     *("upper('x#')", "date '2025-01-0#'", "cast('#' as decimal(10, 2))", "now()", "'#'::int", "[#, 2]", "#L"),

@@ -37,7 +37,6 @@ def listed(project, now="04:10", **options):
 
 def test_only_cycles_that_need_nobody_are_folded(hourly):
     hourly.operate("freeze", cycle(7))
-    hourly.stop_engine()
     hourly.operate("rerun", cycle(1))
     rows = listed(hourly)
     assert {cycle(1), cycle(2), cycle(4), cycle(7), "▸ 20 cycles", f"report@{DAY}T09:00"} == set(rows)

@@ -26,9 +26,9 @@ from dawnline.core.tasks.dbt.definition import (
     DbtTask,
 )
 from dawnline.core.tasks.dbt.keys import DbtSection
-from dawnline.core.tasks.dbt.reading.cycles import Cycle, cycles_of
 from dawnline.core.tasks.dbt.reading.files import PROJECT_FILE, DbtFiles
 from dawnline.core.tasks.dbt.reading.graph import REF, Step, StepGraph
+from dawnline.core.tasks.dbt.reading.hook_cycles import HookCycle, cycles_of
 from dawnline.core.tasks.dbt.reading.manifest import Manifest, Resource, checksum
 from dawnline.core.tasks.dbt.reading.meta import keys_at, meta_keys
 
@@ -63,7 +63,7 @@ class DraftMaker:
         for exposure, steps in self._graph.exposures():
             for name in dict.fromkeys((exposure, self._name(exposure))) if steps else ():
                 self._generator.parts.groups[name] += [self._drafts[step].name for step in steps]
-        hooks = []
+        hooks: list[NodeDraft] = []
         if self._project.has_hooks:
             schedules = {step: draft.section.schedule for step, draft in self._drafts.items()}
             for cycle in cycles_of(schedules, self._workflow.default_section.schedule, self._workflow.name):
@@ -160,7 +160,7 @@ class DraftMaker:
         others = [f"{name}.{self._manifest.adapter}" for name in databases.difference(files.values())]
         return tuple(Lock(file) for file in sorted([*files, *others]))
 
-    def _draft_hooks(self, cycle: Cycle[Step]) -> Iterator[NodeDraft]:
+    def _draft_hooks(self, cycle: HookCycle[Step]) -> Iterator[NodeDraft]:
         """Yield the nodes that run the hooks of a cycle, and tie the cycle's own nodes to them."""
         place = Place(self._files.shown(PROJECT_FILE), 1)
         names = {

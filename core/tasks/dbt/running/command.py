@@ -14,7 +14,7 @@ from dawnline.core.tasks.dbt.profiles import ProfileMask
 from dawnline.core.tasks.dbt.running.hook_copies import EMPTY_MODEL, copy_with_hooks, without_hooks
 from dawnline.core.tasks.dbt.running.partial_parse import keep_parse, restore_parse
 from dawnline.core.tasks.dbt.running.recovery import MAY_STILL_RUN
-from dawnline.core.tasks.dbt.running.results import Result, report
+from dawnline.core.tasks.dbt.running.results import Result, report, without_temporary_paths
 from dawnline.core.tasks.dbt.running.work import DbtWork
 from dawnline.core.tasks.result_file import ResultFile
 from dawnline.core.tasks.server_work import ServerWorkRecord
@@ -83,9 +83,9 @@ class _DbtCommand:
         ) as self._process:
             if self.stop_signal:
                 self._interrupt()
-            error_lines = None
+            error_lines: list[str] | None = None
             for line in self._process.stdout or ():
-                print(self._mask(line), end="")
+                print(self._mask(without_temporary_paths(line)), end="")
                 if "Encountered an error" in line:
                     error_lines = []
                 elif error_lines is not None:

@@ -23,7 +23,7 @@ from dawnline.core.tasks.dbt.call import DbtCall
 from dawnline.core.tasks.dbt.profiles import ProfileMask
 from dawnline.core.tasks.dbt.running.node_build import build
 from dawnline.core.tasks.dbt.running.recovery import MAY_STILL_RUN, recovery_for, session_tag
-from dawnline.core.tasks.dbt.running.results import Result, report
+from dawnline.core.tasks.dbt.running.results import Result, report, without_temporary_paths
 from dawnline.core.tasks.dbt.running.work import DbtWork
 from dawnline.core.tasks.result_file import ResultFile
 from dawnline.core.tasks.server_work import ServerWorkRecord
@@ -37,7 +37,7 @@ class _MaskedOutput(io.TextIOBase):
     """Writes to the attempt's log. dbt keeps this object, so it is made before dbt starts."""
 
     def write(self, text: str) -> int:
-        content = _mask(text).encode(errors="backslashreplace")
+        content = _mask(without_temporary_paths(text)).encode(errors="backslashreplace")
         while content:
             content = content[os.write(1, content) :]
         return len(text)

@@ -5,6 +5,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import yaml
 
@@ -19,7 +20,8 @@ _EMPTY_MODEL_SQL = (
     " select 1"
 )
 _CREATE_SCHEMAS = """{% if execute %}{% set done = [] %}
-{% for node in graph.nodes.values() if node.unique_id in MEMBERS and (node.database, node.schema) not in done %}
+{% for node in graph.nodes.values() if node.unique_id in MEMBERS
+   and (node.database, node.schema) not in done %}
 {% do done.append((node.database, node.schema)) %}
 {% if not adapter.check_schema_exists(node.database, node.schema) %}
 {% do adapter.create_schema(api.Relation.create(database=node.database, schema=node.schema)) %}
@@ -68,6 +70,6 @@ def _copy(files: Path, copy: Path, kept: str | None, prelude: str) -> None:
         settings = yaml.safe_load(path.read_bytes())
         found = {kind: settings.pop(kind, None) or [] for kind in (START_HOOKS, END_HOOKS)}
         if kept and found[kept]:
-            hooks = found[kept] if isinstance(found[kept], list) else [found[kept]]
+            hooks: list[Any] = found[kept] if isinstance(found[kept], list) else [found[kept]]
             settings[kept] = [prelude + hook for hook in hooks]
         path.write_text(yaml.safe_dump(settings, sort_keys=False))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,7 @@ _KEPT_FOR_HOOKS = (
     *("execution_time", "timing", "thread_id", "adapter_response"),
 )
 _LONGEST_REASON = 300
+_COMPILED_PATH = re.compile(r"^[\d: ]*compiled code at .*\n?", re.MULTILINE)
 
 
 def report(
@@ -55,6 +57,11 @@ def report(
         print(f"\ndawnline: warning: {warning}")
         result_file.set_warning(warning)
     return 0
+
+
+def without_temporary_paths(text: str) -> str:
+    """Remove the lines that point to compiled SQL. Those files are deleted, and the log has the SQL."""
+    return _COMPILED_PATH.sub("", text)
 
 
 def results_of_cycle(work: DbtWork) -> list[Result]:
@@ -112,8 +119,7 @@ def _describe_tests(tests: Sequence[Result], verb: str) -> str:
 def _describe_failures(failed: Sequence[Result]) -> str | None:
     for result in failed:
         if not _is_test(result):
-            lines = (result["message"] or result["status"]).splitlines()
-            kept = [line.strip() for line in lines if not line.lstrip().startswith("compiled code at")]
+            kept = without_temporary_paths(result["message"] or result["status"]).splitlines()
             # The first line only says which model it is, as in "Database Error in model orders (...)".
             kind, has_place, _ = kept[0].partition(" in ")
             return f"{kind}: {' '.join(kept[1:])}" if has_place and len(kept) > 1 else " ".join(kept)

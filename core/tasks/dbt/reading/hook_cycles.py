@@ -14,7 +14,7 @@ Member = TypeVar("Member")
 _ONE_TIME_OF_DAY = re.compile(r"(\d+) (\d+)(?: \S+){3}")  # a cron expression with one minute and one hour
 
 
-class Cycle(NamedTuple, Generic[Member]):
+class HookCycle(NamedTuple, Generic[Member]):
     """Holds the nodes that share one run of the hooks."""
 
     suffix: str  # for the names of the nodes that run the hooks
@@ -23,7 +23,7 @@ class Cycle(NamedTuple, Generic[Member]):
     members: list[Member]
 
 
-def cycles_of(schedules: Mapping[Member, str], default: str, workflow: str) -> list[Cycle[Member]]:
+def cycles_of(schedules: Mapping[Member, str], default: str, workflow: str) -> list[HookCycle[Member]]:
     """Take the schedule of each node. Those that run at most once a day are one cycle."""
     nodes_by_schedule = defaultdict(list)
     for node, schedule in schedules.items():
@@ -34,11 +34,11 @@ def cycles_of(schedules: Mapping[Member, str], default: str, workflow: str) -> l
         hour, minute = min(times.values())
         schedule = next(iter(times)) if len(times) == 1 else f"daily {hour:02}:{minute:02}"
         nodes = [node for each in times for node in nodes_by_schedule[each]]
-        cycles.append(Cycle("" if _time_of_day(default, workflow) else "_daily", schedule, True, nodes))
+        cycles.append(HookCycle("" if _time_of_day(default, workflow) else "_daily", schedule, True, nodes))
     for schedule, nodes in nodes_by_schedule.items():
         if schedule not in times:
             suffix = "" if schedule == default else "_" + re.sub(r"\W+", "_", schedule).strip("_")
-            cycles.append(Cycle(suffix, schedule, False, nodes))
+            cycles.append(HookCycle(suffix, schedule, False, nodes))
     return cycles
 
 
