@@ -24,6 +24,7 @@ _NUMBERS = count()
 class SnowflakeServer:
     port: int
     tls_port: int
+    plain_port: int  # This one has no front.
     ca: Path
 
     def new_settings(self):
@@ -54,18 +55,28 @@ def snowflake_server(tmp_path_factory):
     log = folder / "output.log"
     port = free_port()
     tls_port = free_port()
+    plain_port = free_port()
     ca = make_certificates(folder).ca
     front = Path(__file__).with_name("snowflake_front.py")
     # With -I, this folder's snowflake.py does not hide the driver's package.
-    command = [_FAKESNOW / "bin/python", "-I", front, str(port), str(tls_port), PASSWORD, TOKEN]
+    command = [
+        _FAKESNOW / "bin/python",
+        "-I",
+        front,
+        str(port),
+        str(tls_port),
+        str(plain_port),
+        PASSWORD,
+        TOKEN,
+    ]
     environment = {"HOME": str(folder), "TMPDIR": str(folder)}
     with (
         log.open("wb") as output,
         subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output) as process,
     ):
         try:
-            wait_until(lambda: log.read_text().count("Uvicorn running") == 2 or process.poll() is not None)
+            wait_until(lambda: log.read_text().count("Uvicorn running") == 3 or process.poll() is not None)
             assert process.poll() is None, log.read_text()
-            yield SnowflakeServer(port, tls_port, ca)
+            yield SnowflakeServer(port, tls_port, plain_port, ca)
         finally:
             process.kill()

@@ -31,7 +31,7 @@ from starlette.routing import Route
 
 server = import_module("fakesnow.server")  # The package has a function of the same name.
 
-PORT, TLS_PORT, PASSWORD, TOKEN = sys.argv[1:]
+PORT, TLS_PORT, PLAIN_PORT, PASSWORD, TOKEN = sys.argv[1:]
 CHUNK_ROWS = 100
 ABORTING_SECONDS = 0.3
 UNFINISHED = ("RUNNING", "ABORTING")
@@ -263,13 +263,17 @@ async def app(scope, receive, send):
     await routes(scope, receive, send)
 
 
-async def serve(port, **options):
+async def serve(app, port, **options):
     config = uvicorn.Config(app, "127.0.0.1", int(port), access_log=False, lifespan="off", **options)
     await uvicorn.Server(config).serve()
 
 
 async def main():
-    await asyncio.gather(serve(PORT), serve(TLS_PORT, ssl_certfile="server.pem", ssl_keyfile="server.key"))
+    await asyncio.gather(
+        serve(app, PORT),
+        serve(app, TLS_PORT, ssl_certfile="server.pem", ssl_keyfile="server.key"),
+        serve(server.app, PLAIN_PORT),
+    )
 
 
 correct_fakesnow()

@@ -19,6 +19,7 @@ from dawnline.core.interfaces.session import DatabaseError, NoAnswerError
 DRIVER_ERRORS = (ClickHouseError, HTTPError, HTTPException)
 TEXT_FORMAT = "TabSeparatedWithNamesAndTypes"
 
+_NO_CONNECTION = "Failed to establish a new connection: "
 _SERVER_ERROR = re.compile(r"Code: \d+\. DB::")
 _REFUSED_BY_PROXY = re.compile(r"HTTP driver received HTTP status (3\d\d|40[013457]|41[34])\b")
 
@@ -106,12 +107,12 @@ def translate_error(error: Exception) -> DatabaseError:
     # A proxy may drop the header from which the driver takes the code.
     if getattr(error, "code", None) is not None or _SERVER_ERROR.match(body):
         return error_for_message(body)
-    if _REFUSED_BY_PROXY.match(str(error)):
-        return DatabaseError(str(error))
+    if refusal := _REFUSED_BY_PROXY.match(str(error)):
+        return DatabaseError(f"the request was refused with HTTP status {refusal[1]}: {body or 'no message'}")
     cause = getattr(error.__cause__, "reason", None) or error.__cause__ or error
     message = re.sub(r"^(?:<.*?>|\w+\(host=.*?\)): ", "", str(cause))
     if isinstance(cause, ConnectTimeoutError):  # A refused connection has this class too.
-        return DatabaseError(f"cannot connect: {message}")
+        return DatabaseError(f"cannot connect: {message.removeprefix(_NO_CONNECTION)}")
     return NoAnswerError(f"no answer from the server: {message}")
 
 

@@ -23,7 +23,7 @@ from dawnline.core.interfaces.session import DatabaseError
 # The driver raises the last three when a reply does not have the expected form.
 DRIVER_ERRORS = (snowflake.connector.Error, ReauthenticationRequest, OSError, KeyError, TypeError, ValueError)
 
-_REPLY_SECONDS = 20  # the longest wait for one reply
+_REPLY_SECONDS = 60  # the longest wait for one reply; the server may hold a request for 45 seconds
 _RETRY_SECONDS = 120  # A request that only reads is repeated for this long, while the network is down.
 _TAG_LENGTH = 2000
 _URL_PARAMETERS = re.compile(r"(?<=\S)\?\S+=\S+")  # The URL of a result's chunk has a signature there.
@@ -66,6 +66,8 @@ def cause_of(error: BaseException) -> str:
     """Return the message of a driver's error, on one line."""
     if isinstance(error, snowflake.connector.Error):
         message = error.raw_msg or error.msg
+    elif isinstance(error, KeyError):
+        message = f"the server's reply is missing, or has no field {error}"
     else:
         message = f"{type(error).__name__}: {error}"
     if not isinstance(error, snowflake.connector.ProgrammingError):

@@ -18,7 +18,8 @@ _ALWAYS_QUERIES = ("select", "with", "(", "call")
 def output_of(cursor: SnowflakeCursor, request: StatementRequest, first_word: str) -> QueryOutput:
     """Return the output. Snowflake gives every statement a row, but only that of a query is passed on."""
     names = [column.name for column in cursor.description]
-    if first_word in _CHANGES_ROWS:
+    # After `insert ... ->> select ...`, the result is that of the query.
+    if first_word in _CHANGES_ROWS and all(name.startswith("number of ") for name in names):
         counts: Any = cursor.fetchone()  # The count of "multi-joined" rows repeats rows of another count.
         changed = sum(count for name, count in zip(names, counts, strict=True) if "multi-joined" not in name)
         return QueryOutput(changed=changed)

@@ -41,7 +41,7 @@ _UNKNOWN_QUERY_SECONDS = 120  # The server may need a moment before it has a sta
 
 
 class SnowflakeSession(WarehouseSession):
-    """Holds one session on the server. The `details` of each query are that session's id."""
+    """Holds one session on the server. The `details` of each query are that session's id, if it has one."""
 
     query_noun = "Snowflake query"
     dialect = DIALECT
@@ -51,14 +51,16 @@ class SnowflakeSession(WarehouseSession):
         self._settings = settings
         self._root = root
         self._connection = log_in(settings, root, options)
-        self._session_id = str(self._connection.session_id)
+        self._session_id = str(self._connection.session_id or "")
         self._has_begun_transaction = False
         self._has_set_autocommit = False
         super().__init__()
 
     @property
     def label(self) -> str:
-        return super().label if self._query.server_id else f"Snowflake session {self._session_id}"
+        if self._query.server_id:
+            return super().label
+        return f"Snowflake session {self._session_id or 'without an id'}"
 
     def describe_query(self, sql: str) -> ColumnTypes:
         with self._as_database_errors():
@@ -76,8 +78,9 @@ class SnowflakeSession(WarehouseSession):
     def cancel_handle(self, handle: str) -> None:
         """Also end the dead process's session. An open transaction there would keep its locks."""
         super().cancel_handle(handle)
-        with suppress(*DRIVER_ERRORS):
-            _value(self._connection, f"select system$abort_session({int(ServerQuery.of(handle).details)})")
+        if session_id := ServerQuery.of(handle).details:
+            with suppress(*DRIVER_ERRORS):
+                _value(self._connection, f"select system$abort_session({int(session_id)})")
 
     def close(self) -> None:
         self._connection.close(retry=False)  # The server then rolls back an open transaction.
@@ -91,10 +94,7 @@ class SnowflakeSession(WarehouseSession):
         self._note_transaction(first_word, text)
         cursor = self._connection.cursor()
         try:
-            if first_word in (
-                "put",
-                "get",
-            ):  # The driver moves the files itself, so there is nothing to poll.
+            if first_word in ("put", "get"):  # The driver moves the files, so there is nothing to poll.
                 cursor.execute(text, _no_retry=True)
                 self._report_id(request, str(cursor.sfqid))
                 return output_of(cursor, request, first_word)
@@ -156,6 +156,8 @@ class SnowflakeSession(WarehouseSession):
 
         A session cannot cancel or count all its own queries, because that statement is one of them.
         """
+        if not (query.server_id or query.details):
+            raise DatabaseError("neither the query nor its session has an id yet")
         if not self._connection.is_closed() and (query.server_id or query.details != self._session_id):
             yield self._connection
         else:
