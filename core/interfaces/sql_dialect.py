@@ -53,6 +53,8 @@ class LineageRules:
     runs_query_function: bool = False  # `query('select ...')` always runs its string.
     recurses_without_keyword: bool = False  # A CTE can read itself without RECURSIVE.
     has_in_table: bool = False  # `x in t` reads the table t.
+    has_array_paths: bool = False  # In a subquery, `from o.items` reads an array of the outer table `o`.
+    has_current_database: bool = False  # After `use database d`, the name `s.t` means `d.s.t`.
     rename_keeps_schema: bool = True  # After `alter table s.a rename to b`, the table is s.b.
     calls_table_functions: bool = False  # CALL runs a table function, because there are no procedures.
     tableless_procedures: tuple[

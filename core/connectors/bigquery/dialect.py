@@ -88,8 +88,9 @@ DIALECT = SqlDialect(
     name_quote="`",
     lineage=replace(
         DEFAULT_RULES,
-        grammar="bigquery",
+        grammar="dawnline.core.sql.grammars.bigquery:BigQueryGrammar",
         reads_quoted_files=False,
+        has_array_paths=True,
         rewriter=f"{__package__}.lineage:plain_statements",
     ),
     line_comment="--|#",

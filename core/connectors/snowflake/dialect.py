@@ -39,7 +39,14 @@ DIALECT = SqlDialect(
     name="snowflake",
     quotes=(Quote("'", "'", Escape.DOUBLED_OR_BACKSLASH), STANDARD_NAME),
     name_quote='"',
-    lineage=replace(DEFAULT_RULES, grammar="snowflake", has_dual=True, recurses_without_keyword=True),
+    lineage=replace(
+        DEFAULT_RULES,
+        grammar="snowflake",
+        has_dual=True,
+        recurses_without_keyword=True,
+        has_current_database=True,
+        rewriter=f"{__package__}.lineage:with_full_names",
+    ),
     has_dollar_quotes=True,
     has_upper_case_names=True,
     line_comment="--|(?<![:/])//",  # The slashes in `put file:///data/a.csv` begin no comment.

@@ -15,6 +15,7 @@ class Namespace:
     project: str | None = None
     database: str | None = None  # the name of the database in `database.schema.table`
     search_path: tuple[str, ...] = ()  # the schemas after USE or SET search_path
+    current_database: str | None = None  # the database after USE DATABASE, where databases hold schemas
 
     def qualify(self, name: str) -> str:
         """Return the name that a table gets if it is created now."""
@@ -27,6 +28,8 @@ class Namespace:
         names = [name]
         if self.search_path and "." not in name:
             names = [f"{schema}.{name}" for schema in self.search_path]
+        if self.current_database:
+            names = [f"{self.current_database}.{each}" if each.count(".") == 1 else each for each in names]
         return list(dict.fromkeys(self._in_project(each, self.project) for each in names))
 
     def _in_project(self, name: str, project: str) -> str:

@@ -170,6 +170,8 @@ def _listed_tables(node: exp.Expr) -> list[str]:
 
 def _table_read_by(node: exp.Expr, rules: LineageRules, line: int) -> str | None:
     if isinstance(node, exp.Table):
+        if rules.has_array_paths and _is_array_path(node):
+            return None
         return None if node.arg_key == "indexed" else _real_table_name(node, rules, line)
     if isinstance(node, exp.TableFromRows) and isinstance(node.this, exp.Literal):
         return table_name(node.this.name)
@@ -179,6 +181,24 @@ def _table_read_by(node: exp.Expr, rules: LineageRules, line: int) -> str | None
     if isinstance(node, exp.In) and rules.has_in_table and isinstance(node.args.get("field"), exp.Column):
         return _column_as_table(node.args["field"])
     return None
+
+
+def _is_array_path(table: exp.Table) -> bool:
+    """Return whether the name begins with an outer table's alias, as in `(select 1 from o.items)`."""
+    if len(table.parts) < 2 or table.meta.get("quoted_table"):
+        return False
+    first_part = table.parts[0].name.lower()
+    node: exp.Expr = table
+    while outer := node.parent:
+        if node.arg_key not in ("from_", "joins", "with_"):  # A query there cannot see the outer tables.
+            source = outer.args.get("from_")
+            sources = [each.this for each in (source, *(outer.args.get("joins") or ())) if each]
+            if isinstance(outer, exp.Update | exp.Delete):
+                sources.append(outer.this)
+            if first_part in (each.alias.lower() for each in sources if each is not table):
+                return True
+        node = outer
+    return False
 
 
 def _column_as_table(column: exp.Column) -> str:

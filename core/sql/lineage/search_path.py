@@ -42,6 +42,16 @@ def follow_search_path(statement: Phrase, tables: TableTracker) -> None:
         tables.end_transaction()
 
 
+def follow_current_database(statement: Phrase, tables: TableTracker) -> None:
+    """Tell `tables` the new database. A USE that names only a database also chooses its schema PUBLIC."""
+    if not (found := statement.match(_USE)):
+        return
+    database, _, schema = statement.name(found).partition(".")
+    if schema or not statement.match("USE SCHEMA "):
+        tables.use_database(database)
+        tables.use([schema or "public"])
+
+
 def _schemas(listed: str) -> list[str]:
     names = (table_name(re.sub(r'[\s"]', "", name)) for name in listed.split(","))
     return [name for name in names if name not in _IGNORED_SCHEMAS]

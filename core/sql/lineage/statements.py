@@ -16,7 +16,7 @@ from dawnline.core.sql.lineage.parsing import parse
 from dawnline.core.sql.lineage.publishing import ALTER, RELATION, SOURCE, TARGET, TableMoves
 from dawnline.core.sql.lineage.result import Lineage, UnreadableSqlError, routines_reached
 from dawnline.core.sql.lineage.routines import read_routine
-from dawnline.core.sql.lineage.search_path import follow_search_path
+from dawnline.core.sql.lineage.search_path import follow_current_database, follow_search_path
 from dawnline.core.sql.lineage.table_definitions import TableDefinition, gives_no_rows, query_start
 from dawnline.core.sql.lineage.tables import TableTracker
 from dawnline.core.sql.lineage.token_patterns import (
@@ -105,6 +105,8 @@ class StatementReader:
             )
         statement = statement.unwrapped(_NAME_IN_A_STRING)
         follow_search_path(statement, self._tables)
+        if self._rules.has_current_database:
+            follow_current_database(statement, self._tables)
         if self._moves.read(statement):
             self._read_subqueries(statement)
             return
@@ -272,6 +274,8 @@ _HANDLERS: list[tuple[str, Callable[[StatementReader, Phrase, _Match], None]]] =
     (_CREATE, StatementReader._read_definition),
     # alter table t exchange partition (d = 1) with table s
     (rf"{ALTER}{TARGET} (?:EXCHANGE .*?WITH TABLE|APPEND FROM) {SOURCE} ", StatementReader._read_transfer),
+    # alter table t update x = 1 where ...
+    (rf"{ALTER}{TARGET} (?:ON CLUSTER \S+ )?UPDATE {NAME} = ", StatementReader._read_transfer),
     # alter view v as ...
     (
         rf"ALTER (?:\S+ )*?(?P<type>VIEW) (?P<name>{NAME}) (?=(?:\( [^()]*\) )?AS )",

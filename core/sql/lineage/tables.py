@@ -52,6 +52,10 @@ class TableTracker:
         if not until_commit:
             self._session_path = self._namespace.search_path
 
+    def use_database(self, database: str) -> None:
+        """Set the database of the names that have only a schema."""
+        self._namespace = replace(self._namespace, current_database=database)
+
     def end_transaction(self) -> None:
         self.use(self._session_path)
 
@@ -160,7 +164,7 @@ class TableTracker:
         overridden = set()
         # In reverse order, the `extra_...` keys come before the `exclude_...` keys.
         for key, name, line in sorted(overrides, key=lambda override: override.key, reverse=True):
-            table = replace(self._namespace, search_path=()).qualify(name)
+            table = replace(self._namespace, search_path=(), current_database=None).qualify(name)
             overridden.add(table)
             if key.startswith("exclude"):
                 records = (inputs, moved) if key == "exclude_input" else (outputs, published)

@@ -81,6 +81,10 @@ def tables(script):
         " exception when error then rollback transaction; end; end for",
         "l: repeat insert s.t select * from s.a; until (select x from s.b) end repeat l",
         "case (select x from s.a) when 1 then while y do insert s.t select * from s.b; end while; end case",
+        "insert s.t select array(select x from o.items x), (select 1 from o.c.tags) from s.a o, s.b",
+        "update s.t o set n = (select count(*) from o.items) from s.a r where exists(select 1 from r.x, s.b)",
+        "insert s.t with c as (select * from s.a) select (select 1 from `s.b`) from c s",
+        "insert s.t select * from (select * from s.a) s join (select * from s.b) u using (x)",
         "assert (select x from s.a) as 'no'; insert s.t values (1);"
         " export data options(uri = 'gs://b/*') as select * from s.b",
     ],

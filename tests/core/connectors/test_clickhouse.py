@@ -515,6 +515,7 @@ def test_a_statement_on_a_cluster_is_never_called_cancelled(clickhouse, monkeypa
         ("create table t clone as a", "a", "t"),
         ("create table t as numbers(5)", "", "t"),
         ("create dictionary d (x UInt64) primary key x source(clickhouse(table 'a')) layout(flat())", "", ""),
+        ("alter table t on cluster c update x = 1 where id in (select id from a)", "a", "t"),
         ("alter table v modify query select * from a", "a", ""),
         ("delete from t in partition 1 where x = 1; system flush distributed t; exists table t", "", ""),
     ],

@@ -13,11 +13,14 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.config.loading import load_project
+from dawnline.core.connectors.shared import database_servers
 from dawnline.core.connectors.shared.warehouses.type_rules import find_rule
 from dawnline.core.connectors.snowflake.compare_side import SnowflakeSide
 from dawnline.core.connectors.snowflake.dialect import DIALECT
 from dawnline.core.interfaces.prober import ProbeError, ProbeTarget
 from dawnline.core.interfaces.session import DatabaseError
+from dawnline.core.sql.lineage.namespace import Namespace
+from dawnline.core.sql.lineage.script import read_lineage
 from dawnline.core.sql.splitting import split
 from dawnline.core.tasks.sql.definition import SqlTask
 from tests.commands import PAST, wait_until
@@ -96,6 +99,21 @@ def sent(server, words):
 )
 def test_a_block_is_one_statement(statement):
     assert [each.text for each in split(f"{statement};\nselect 1;", DIALECT)] == [statement, "select 1"]
+
+
+@pytest.mark.parametrize(
+    ("script", "source", "target"),
+    [
+        ("use database raw; use schema s; insert into t select * from crm.a", "raw.crm.a", "raw.s.t"),
+        ("use raw; insert into t select * from own.s.a", "s.a", "raw.public.t"),
+        ("use schema raw.s; commit; use schema u; insert into t select * from s.a", "raw.s.a", "raw.u.t"),
+        ("use database own; use warehouse w; use role r; insert into s.t select * from a", "shop.a", "s.t"),
+        ("use schema s; create table own..t as select * from raw..a", "raw.public.a", "shop.t"),
+    ],
+)
+def test_lineage_follows_the_current_database(script, source, target):
+    found = read_lineage(script, DIALECT, Namespace("shop", "own"), {})
+    assert (list(found.inputs), list(found.outputs)) == ([source], [target])
 
 
 @pytest.mark.parametrize(
@@ -244,6 +262,17 @@ def test_a_statement_without_an_answer_is_sent_once_and_cancelled(system, snowfl
     assert (end.code, "never" in end.log) == (1, False), end.log
     assert [query["status"] for query in sent(snowflake_server, fault)] == ["FAILED_WITH_ERROR"]
     assert not list(tmp_path.rglob("*.server"))
+
+
+@pytest.mark.slow
+def test_fakesnow_alone_runs_queries_and_no_cancel_is_claimed_without_an_id(
+    system, snowflake_server, monkeypatch
+):
+    monkeypatch.setattr(database_servers, "_CONFIRM_SECONDS", 0)
+    system.settings["port"] = str(snowflake_server.plain_port)
+    assert system.run("create table t as select 7 n", "select n from t") == [[7]]
+    with system.session() as session, pytest.raises(DatabaseError, match="nor its session has an id"):
+        system.connector.cancel_work(system.settings, system.folder, session.handle)
 
 
 @pytest.mark.parametrize("how", ["kill", "SIGKILL"])
