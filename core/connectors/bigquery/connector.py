@@ -17,6 +17,7 @@ class BigQuerySettings:
     execution_project: str | None = None
     quota_project: str | None = None
     endpoint: str | None = None
+    method: str | None = None
     key_file: str | None = None
     keyfile_json: str | None = None
     token: str | None = None

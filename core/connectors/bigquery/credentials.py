@@ -59,7 +59,9 @@ def _own_credentials(settings: BigQuerySettings, root: Path) -> tuple[Any, str |
             client_secret=settings.client_secret,
         )
         return credentials, None
-    if (settings.endpoint or "").startswith("http://"):  # The default credentials are never sent without TLS.
+    if (settings.endpoint or "").startswith("http://"):
+        if settings.method == "oauth":
+            raise DatabaseError("method: oauth needs an https:// endpoint, so that the login is encrypted")
         return AnonymousCredentials(), None
     try:
         return google.auth.default(scopes=_SCOPES)

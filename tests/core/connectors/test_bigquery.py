@@ -164,6 +164,9 @@ def test_an_address_without_tls_never_gets_the_default_credentials(db):
         db.run("select 1")
     db.server.intercept = accept_anyone
     assert (db.run("select 1"), logins) == ([[1]], {None})
+    db.settings["method"] = "oauth"
+    with pytest.raises(DatabaseError, match="needs an https:// endpoint"):
+        db.run("select 1")
 
 
 def test_an_emulator_that_only_runs_jobs_is_enough(db):
