@@ -4,6 +4,7 @@ import json
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -104,8 +105,7 @@ class _Secret:
         lines = [line.strip() for part in parts for line in part.splitlines()]
         searched_texts = {value, *parts, *(line for line in lines if len(line) >= _DISTINCTIVE_LENGTH)}
         forms = {form for text in searched_texts for form in _printed_forms(text) if form}
-        longest_first = sorted(forms, key=len, reverse=True)
-        self._pattern = re.compile("|".join(map(_search_pattern, longest_first)), re.IGNORECASE)
+        self._forms = forms
         self._parts = [part.lower() for part in parts]
         # The words of a path are not masked, because tables and schemas often have the same names.
         phrases = [part for part in self._parts if not part.startswith("/")]
@@ -117,6 +117,12 @@ class _Secret:
         for part in folded:
             starts = range(len(part) - _SHORTEST_FRAGMENT + 1)
             self._clues.update(part[start : start + _SHORTEST_FRAGMENT] for start in starts)
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        """Compile the pattern only when it is needed, because that takes longer than a small query."""
+        longest_first = sorted(self._forms, key=len, reverse=True)
+        return re.compile("|".join(map(_search_pattern, longest_first)), re.IGNORECASE)
 
     def may_be_in(self, folded_text: str) -> bool:
         """Look for the clues. This is much faster than the full search, and most texts hold no secret."""

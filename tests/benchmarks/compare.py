@@ -6,6 +6,7 @@ from statistics import median
 
 import duckdb
 
+from tests.benchmarks.dispatch import WITH_PEERS
 from tests.benchmarks.orders import in_duckdb, measured, orders, our_command
 from tests.servers.databases import postgres_server
 
@@ -32,7 +33,8 @@ def race(title, folder, source, target, expected, peers=("reladiff", "datacompy"
     for _ in range(RUNS):
         for name, command in commands.items():
             runs[name].append(measured(command))
-    runs |= {name: [measured([*PEER, name, *sides])] for name in peers}
+    if WITH_PEERS:
+        runs |= {name: [measured([*PEER, name, *sides])] for name in peers}
     print(title)
     seconds = {name: median(run[0] for run in its) for name, its in runs.items()}
     for name, its in runs.items():

@@ -12,6 +12,7 @@ from tests.commands import DAWNLINE, PAST
 from tests.projects import write_project
 
 ROUNDS = 5
+WITH_PEERS = os.environ.get("PEERS") != "no"  # The other tools take most of a benchmark's time.
 COMMANDS = ("true", "date +%s >> log")
 
 
@@ -76,6 +77,8 @@ def run(folder):
             ]
             make, ours = map(median, zip(*pairs, strict=True))
             print(f"{title:14}{command:18}{make:8.3f}s{ours:9.3f}s{ours / make:7.2f}x{target:7}x", flush=True)
+    if not WITH_PEERS:
+        return
     tasks = with_marks(layered(), "true")
     make, luigi = time_make(folder / "make", tasks), time_luigi(folder / "luigi", tasks)
     print(f"{'20 x 50':14}{'true, in Luigi':18}{make:8.3f}s{luigi:9.3f}s{luigi / make:7.2f}x")

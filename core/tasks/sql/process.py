@@ -1,5 +1,6 @@
 """The main module of a SQL task's process. It runs the script's statements in order, and writes the log."""
 
+import codecs
 import os
 import signal
 import sys
@@ -223,6 +224,7 @@ def prepare(connection_type: str) -> None:
     """Do once, in the warm process, what each task would otherwise repeat."""
     connector = CONNECTORS[connection_type]
     connector.warm_up()
+    codecs.lookup("utf-8-sig")  # A task needs this to read a password from dawnline.yaml.
     if connector.is_fork_safe:
         _compile_patterns(connector.dialect)
 
