@@ -26,7 +26,7 @@ class ChildResult(NamedTuple):
 
 
 class ComparisonProcess:
-    """A child process for one comparison. Start it early: it imports DuckDB while the caller works."""
+    """A child process for one comparison. Start it early: it starts DuckDB while the caller works."""
 
     def __init__(self) -> None:
         # A fork is much quicker, but it is not safe once DuckDB has started its threads.
@@ -67,8 +67,11 @@ class ComparisonProcess:
 def serve(parent: ParentProcess) -> None:
     """Send the progress and then the result. The comparison stops when the parent disconnects or dies."""
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    with suppress(Exception):  # The import below fails in the same way, and its error is reported.
+    with suppress(Exception):  # The comparison fails in the same way, and its error is reported.
         import_module("dawnline.core.tasks.compare.background_run")
+        from dawnline.core.tasks.compare.scratch_database import open_in_advance
+
+        open_in_advance()
     work, root, differences, with_first_page = parent.receive()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     tempfile.tempdir = str(differences.parent)

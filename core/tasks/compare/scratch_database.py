@@ -27,12 +27,32 @@ _MANY_COLUMNS = 100
 # The time that these steps of DuckDB's optimizer take grows with the square of the number of columns.
 SLOW_OPTIMIZERS = "common_subexpressions,projection_placement"
 
+_opened_in_advance: list[duckdb.DuckDBPyConnection] = []
+
 
 def open_duckdb(settings: dict[str, Any]) -> duckdb.DuckDBPyConnection:
     fixed = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
     connection = duckdb.connect(":memory:", config=fixed | settings)
     connection.execute("set enable_progress_bar = false")
     return connection
+
+
+def open_in_advance() -> None:
+    """Open the next comparison's database now, while this process has nothing else to do."""
+    _opened_in_advance.append(_open_empty_database())
+
+
+def _open_empty_database() -> duckdb.DuckDBPyConnection:
+    database = open_duckdb(
+        {
+            "memory_limit": _MEMORY,
+            "threads": min(os.cpu_count() or 1, _MOST_THREADS),
+            "preserve_insertion_order": False,
+            "enable_external_file_cache": False,
+        }
+    )
+    database.execute(MACROS)
+    return database
 
 
 def escape_glob(path: Path) -> str:
@@ -61,17 +81,12 @@ class ScratchDatabase:
         self._numbers = count()
         self._connections: list[duckdb.DuckDBPyConnection] = []
         self._thread_local = threading.local()
-        self._database = open_duckdb(
-            {
-                "memory_limit": _MEMORY,
-                "threads": min(os.cpu_count() or 1, _MOST_THREADS),
-                "temp_directory": str(folder / "spill"),
-                "preserve_insertion_order": False,
-                "enable_external_file_cache": False,
-            }
-        )
+        self._database = _opened_in_advance.pop() if _opened_in_advance else _open_empty_database()
         self._root = root
-        self.run(f"set global TimeZone = {literal(zone)}; set global Calendar = 'gregorian'; {MACROS}")
+        self.run(
+            f"set global temp_directory = {literal(str(folder / 'spill'))};"
+            f"set global TimeZone = {literal(zone)}; set global Calendar = 'gregorian'"
+        )
 
     def prepare_for_columns(self, columns: int) -> None:
         """Keep queries quick to plan if a side has very many columns."""
