@@ -1,12 +1,15 @@
 """Every YAML example validates, once what it refers to is there."""
 
 import json
+import os
 
 import pytest
 
+from tests.dbt_projects import DUCKDB, PROJECT_FILE
 from tests.docs.manual import as_file, blocks_of, tree_of
 
 EXAMPLES = blocks_of("yaml")
+DBT_EXAMPLES = [each for each in EXAMPLES if "dbt" in tree_of(each.text)]
 
 
 def values_under(tree, *keys):
@@ -53,11 +56,36 @@ def project_around(example):
     }
 
 
-@pytest.mark.parametrize("example", EXAMPLES, ids=str)
-def test_it_validates(shell, example):
-    dawnline = shell()
-    for name, text in project_around(example).items():
+def dbt_project_of(example):
+    """Return the files of a dbt project that has the models which the example names."""
+    tree = tree_of(example.text)
+    folder = tree["dbt"]["project"]
+    profiles = {"analytics": {"target": "prod", "outputs": {"prod": DUCKDB}}}
+    return {
+        f"{folder}/dbt_project.yml": f"{PROJECT_FILE}models: {{+tags: nightly}}",
+        f"{folder}/profiles.yml": json.dumps(profiles),
+        **{f"{folder}/models/{name}.sql": "select 1" for name in tree.get("nodes", ["orders"])},
+    }
+
+
+def validate(dawnline, files):
+    for name, text in files.items():
         (dawnline.root / name).parent.mkdir(parents=True, exist_ok=True)
         (dawnline.root / name).write_text(text, "utf-8")
     reply = dawnline("validate")
     assert reply.code == 0, reply.err
+
+
+@pytest.mark.parametrize("example", [each for each in EXAMPLES if each not in DBT_EXAMPLES], ids=str)
+def test_it_validates(shell, example):
+    validate(shell(), project_around(example))
+
+
+@pytest.mark.parametrize("example", DBT_EXAMPLES, ids=str)
+def test_it_validates_with_dbt(shell, example, dbt, monkeypatch):
+    dawnline = shell()
+    monkeypatch.setenv("PATH", f"{dbt.parent}:{os.environ['PATH']}")
+    if "/" in (executable := tree_of(example.text)["dbt"].get("executable", "")):
+        (dawnline.root / executable).parent.mkdir(parents=True)
+        (dawnline.root / executable).symlink_to(dbt)
+    validate(dawnline, project_around(example) | dbt_project_of(example))
