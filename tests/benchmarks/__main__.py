@@ -10,6 +10,7 @@ BENCHMARKS = (
     "dispatch",
     "sql_tasks",
     "ssh",
+    "dbt",
     "loops",
     "validate",
     "idle",
