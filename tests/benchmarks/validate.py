@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import time
 from typing import NamedTuple
 
 NODES = 3000
@@ -43,7 +42,6 @@ group by p.customer_id, p.region;
 
 
 class Cost(NamedTuple):
-    seconds: float
     processor_seconds: float
     megabytes: float
 
@@ -52,12 +50,11 @@ def measure(root, *arguments):
     """Run a command. Each project has a cache of its own, so the first command finds it empty."""
     command = [sys.executable, "-m", "dawnline.tui.cli", "-C", root, *arguments]
     environment = os.environ | {"XDG_CACHE_HOME": f"{root}-cache"}
-    began = time.perf_counter()
     process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     assert process.returncode == 0, command
-    return Cost(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def write_nodes(root, template, *, is_inline):
@@ -104,7 +101,7 @@ def write_insert(root, size, *, is_one_statement):
 
 
 def _run_edits(folder):
-    print(f"{f'{NODES:,} nodes':34}{'first':>8}{'after an edit':>15}{'ratio':>8}")
+    print(f"{f'{NODES:,} nodes, processor time':34}{'first':>8}{'after an edit':>15}{'ratio':>8}")
     shapes = {
         "files of 26 lines": (MODEST_SQL, False),
         "`text` of 26 lines": (MODEST_SQL, True),
@@ -114,9 +111,9 @@ def _run_edits(folder):
         for number, (name, (template, is_inline)) in enumerate(shapes.items()):
             root = folder / f"{command[0]}{number}"
             last_file = write_nodes(root, template, is_inline=is_inline)
-            first = measure(root, *command).seconds
+            first = measure(root, *command).processor_seconds
             edit_last_query(last_file)
-            second = measure(root, *command).seconds
+            second = measure(root, *command).processor_seconds
             print(
                 f"{f'{command[0]}, {name}':34}{first:7.2f}s{second:14.2f}s{second / first:7.2f}x", flush=True
             )
