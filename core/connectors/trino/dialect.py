@@ -17,6 +17,11 @@ from dawnline.core.sql.lexer import words
 _HAS_FUNCTION = re.compile(r"(create(\s+or\s+replace)?|with)\s+function\b", re.IGNORECASE)
 _OTHER_BLOCKS = ("if", "loop", "repeat", "while")  # These end with two words, such as END IF.
 _UNICODE_STRING = Quote("[uU]&'", "'", Escape.DOUBLED_OR_BACKSLASH)
+# These procedures of the Hive and Delta Lake catalogs produce no rows, like MSCK REPAIR and VACUUM.
+_MAINTENANCE_PROCEDURES = tuple(
+    rf"(?:\S+ \. )?SYSTEM \. {name}"
+    for name in ("SYNC_PARTITION_METADATA", "FLUSH_METADATA_CACHE", "DROP_STATS", "VACUUM")
+)
 
 
 def _is_complete(text: str) -> bool:
@@ -37,7 +42,12 @@ DIALECT = SqlDialect(
     # Trino reads a name in backticks as one token, and then refuses it with a clear error.
     quotes=(_UNICODE_STRING, STANDARD_STRING, STANDARD_NAME, BACKTICK_NAME),
     name_quote='"',
-    lineage=replace(DEFAULT_RULES, grammar="trino"),
+    lineage=replace(
+        DEFAULT_RULES,
+        grammar="trino",
+        tableless_procedures=_MAINTENANCE_PROCEDURES,
+        rewriter=f"{__package__}.lineage:plain_statements",
+    ),
     has_dollar_quotes=True,  # They hold the body of a Python function.
     is_complete=_is_complete,
 )
