@@ -80,8 +80,8 @@ def _ldap_server():
 
 
 @contextmanager
-def running_spark(hive_settings=None, memory="700m"):
-    """Start Spark with one core, and yield a SparkServer."""
+def running_spark(memory="700m", compiler="-XX:TieredStopAtLevel=1"):
+    """Start Spark with one core, and yield a SparkServer. By default, Java uses only its quick compiler."""
     driver("impala")
     program("java")
     if not _SPARK.exists():
@@ -91,7 +91,7 @@ def running_spark(hive_settings=None, memory="700m"):
         (folder / "log4j2.properties").write_text(_LOG_SETTINGS)
         (folder / "hosts").write_text(f"{HOST} localhost {os.uname().nodename}\n")
         java_options = [
-            *("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"),
+            *(compiler, "-XX:+UseSerialGC", "-XX:-UsePerfData"),
             *("-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"),  # It starts sooner.
             f"-Djava.io.tmpdir={folder}",
             f"-Djdk.net.hosts.file={folder}/hosts",  # With this file, Java asks no name server.
@@ -108,13 +108,11 @@ def running_spark(hive_settings=None, memory="700m"):
             hive = {
                 "hive.server2.thrift.bind.host": HOST,
                 "hive.server2.thrift.port": port,
-                "hive.server2.thrift.http.port": port,
                 "hive.server2.authentication": "LDAP",
                 "hive.server2.authentication.ldap.url": ldap_url,
                 "hive.server2.enable.doAs": "false",
                 "hive.exec.scratchdir": folder / "scratch",
                 "javax.jdo.option.ConnectionURL": "jdbc:derby:memory:metastore;create=true",
-                **(hive_settings or {}),
             }
             return [
                 *("env", f"SPARK_HOME={folder}/spark", f"SPARK_LOCAL_IP={HOST}"),

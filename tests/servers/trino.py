@@ -1,4 +1,4 @@
-"""A real Trino server with the catalogs `memory` and `tpch`, started once in a test process."""
+"""A real Trino server with the catalogs `memory`, `iceberg` and `tpch`, started once in a test process."""
 
 import hashlib
 import os
@@ -48,9 +48,9 @@ class TrinoServer:
     def query_info(self, query_id):
         return self._ask_about("GET", query_id).json()
 
-    def new_schema(self):
+    def new_schema(self, catalog="memory"):
         name = f"test{next(_NUMBERS)}"
-        self.run(f"create schema {name}")
+        self.run(f"create schema {catalog}.{name}")
         return name
 
     def cancel_all(self):
@@ -100,6 +100,12 @@ def _configure(folder, port, tls_port):
     _write_properties(
         folder / "etc/catalog/tpch.properties", {"connector.name": "tpch", "tpch.splits-per-node": 1}
     )
+    iceberg = {
+        "connector.name": "iceberg",
+        "iceberg.catalog.type": "TESTING_FILE_METASTORE",
+        "hive.metastore.catalog.dir": f"file://{folder}/iceberg",
+    }
+    _write_properties(folder / "etc/catalog/iceberg.properties", iceberg)
     login = {"password-authenticator.name": "file", "file.password-file": "passwords"}
     _write_properties(folder / "etc/password-authenticator.properties", login)
     salt = b"salt"
@@ -118,7 +124,7 @@ def _can_run_queries(server):
 def running_trino(java_options=("-Xmx1g", "-XX:TieredStopAtLevel=1")):
     driver("trino")
     java = program("java")
-    if not _JARS.exists():
+    if not (_JARS / "plugin/iceberg").exists():
         missing("Trino (see .ci/install-trino)")
     with server_folder() as folder:
         copytree(_JARS, folder, dirs_exist_ok=True)  # The server's user may not be let into the checkout.

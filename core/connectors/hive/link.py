@@ -6,6 +6,7 @@ timestamps, and cannot reach an operation of another process.
 
 import getpass
 import logging
+import re
 import socket
 import threading
 from contextlib import suppress
@@ -31,6 +32,7 @@ LONG_SECONDS = 6 * 3600  # for requests in which the server compiles a statement
 _MECHANISMS = {"nosasl": "NOSASL", "kerberos": "GSSAPI", "gssapi": "GSSAPI"}  # All others are PLAIN.
 _FAILURES = (TStatusCode.ERROR_STATUS, TStatusCode.INVALID_HANDLE_STATUS)
 _KEEPALIVE_IDLE_SECONDS = 60
+_SASL_REFUSAL = re.compile(r"Bad SASL negotiation status: \d+ \(b.(.*).\)")  # It quotes the server's reason.
 
 logging.getLogger("thrift").addHandler(logging.NullHandler())  # It logs each error that it also raises.
 
@@ -145,8 +147,8 @@ def _cause_of(error: Exception) -> str:
         return f"HTTP {error.code} {error.message}"
     cause = getattr(error, "inner", None) or error
     text = str(cause) or type(cause).__name__
-    if text.startswith("Bad SASL negotiation status"):
-        return f"the server refused the login: {text}"
+    if refusal := _SASL_REFUSAL.fullmatch(text):
+        return f"the server refused the login: {refusal[1]}"
     if isinstance(cause, TimeoutError):
         return "timed out"
     if "read 0 bytes" in text or isinstance(cause, HTTPException | EOFError):

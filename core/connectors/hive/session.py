@@ -59,6 +59,7 @@ class HiveSession(WarehouseSession):
         )
         self._handle: Any = None
         self._operation: Any = None  # the handle of the statement that is running
+        self._last_types: ColumnTypes = []  # the columns of the last statement's result
         self._ended_token = ""  # the token of the last statement whose end the server has shown
         try:
             self._handle = self._open_server_session()

@@ -17,6 +17,8 @@ from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.prober import ProbeError, ProbeTarget
 from dawnline.core.interfaces.session import DatabaseError, MissingTableError, NoAnswerError
 from dawnline.core.sql.dialects import HIVE, find_dialect
+from dawnline.core.sql.lineage.namespace import Namespace
+from dawnline.core.sql.lineage.script import read_lineage
 from dawnline.core.sql.parameters import fill_sql
 from dawnline.core.tasks.sql.definition import SqlTask
 from tests.commands import PAST, wait_until
@@ -86,7 +88,7 @@ ods_orders:
     text: |
       create table if not exists ods_orders (amount int, dt string) using parquet partitioned by (dt);
       insert overwrite ods_orders partition (dt = '${bizdate}')
-      select amount from landed where dt = '${bizdate}'
+      select amount from landed lateral view explode(amounts) a as amount where dt = '${bizdate}'
 arrived:
   schedule: daily 02:00
   outputs: [landed]
@@ -97,7 +99,7 @@ arrived:
 def test_a_layered_warehouse_waits_for_its_partition_and_runs_in_the_order_of_its_sql(
     spark, spark_server, shell
 ):
-    spark.run("create table landed (amount int, dt string) using parquet partitioned by (dt)")
+    spark.run("create table landed (amounts array<int>, dt string) using parquet partitioned by (dt)")
     dawnline = shell(LAYERS, f"connections: {json.dumps({'db': spark.keys()})}")
     assert dawnline("deploy", "--yes").code == 0
     probes = spark_server.log.count("show partitions `landed`")
@@ -105,7 +107,7 @@ def test_a_layered_warehouse_waits_for_its_partition_and_runs_in_the_order_of_it
     wait_until(lambda: spark_server.log.count("show partitions `landed`") > probes + 1 or run.poll())
     assert "no such partition" in dawnline("why", f"arrived@{PAST}").out
     assert dawnline.states()["ods_orders"] == "waiting", run.output.read_text()
-    spark.run("insert into landed partition (dt = '20250309') values (5), (7), (-1)")
+    spark.run("insert into landed partition (dt = '20250309') values (array(5, 7)), (array(-1))")
     assert run.wait(120) == 0, run.output.read_text()
     assert spark.run("select total from ads_total") == [[12]]
     assert "HiveServer2 operation" in dawnline("logs", f"ads_total@{PAST}").out
@@ -161,6 +163,18 @@ def test_only_a_query_gives_rows_and_a_session_opens_with_its_parameters(spark, 
     with spark.session() as session:
         statements = ("use dw", "set a=1", "select 'x' as Result")
         assert [session.run(each, 1).columns for each in statements] == [(), (), ("Result",)]
+
+
+def test_a_result_may_have_many_pages_and_a_page_may_be_larger_than_the_default_frame_of_thrift(spark):
+    query = "select id, if(id < 20, repeat('x', 1000000), null) from range(25000)"
+    with spark.session() as session:
+        rows = session.run(query, keep=30_000).rows
+    assert rows == [(id, "x" * 1_000_000 if id < 20 else None) for id in range(25_000)]
+
+
+def test_a_refused_login_gives_the_reason_of_the_server(spark):
+    with pytest.raises(DatabaseError, match=r"the server refused the login: Error validating the login$"):
+        spark.connector.open_session(spark.settings | {"password": "wrong"}, spark.folder)
 
 
 def test_sums_do_not_overflow_and_nan_is_the_greatest_value(spark, compare, request):
@@ -291,6 +305,20 @@ def test_a_value_cannot_end_a_raw_string():
 
 def test_the_dialect_named_hive_is_still_that_of_hive_alone():
     assert find_dialect("hive") is HIVE
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "merge into a using b on a.id = b.id when matched then update set * when not matched then insert *",
+        "from b lateral view explode(y) t as x insert overwrite table a partition (dt = '1') select x",
+        "create or replace table a using iceberg partitioned by (days(t)) as select * from b version as of 3",
+        "insert into a table b; call lake.system.rewrite_data_files(table => 'a')",
+    ],
+)
+def test_lineage_reads_the_syntax_of_spark(script):
+    found = read_lineage(script, DIALECT, Namespace(), {})
+    assert (set(found.inputs), set(found.outputs)) == ({"b"}, {"a"})
 
 
 def test_the_errors_of_hive_are_understood():

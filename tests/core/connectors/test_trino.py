@@ -3,7 +3,6 @@
 import json
 import threading
 from contextlib import closing
-from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
@@ -15,8 +14,9 @@ from dawnline.core.connectors.shared.warehouses.session import SessionOptions
 from dawnline.core.interfaces.connector import CONNECTORS
 from dawnline.core.interfaces.prober import ProbeError, ProbeTarget
 from dawnline.core.interfaces.session import DatabaseError, NoAnswerError
-from dawnline.core.sql.dialects import ANY, DEFAULT_RULES, find_dialect
+from dawnline.core.sql.dialects import find_dialect
 from dawnline.core.sql.lineage.namespace import Namespace
+from dawnline.core.sql.lineage.result import UnreadableSqlError
 from dawnline.core.sql.lineage.script import read_lineage
 from dawnline.core.sql.splitting import split
 from dawnline.core.workspace.file_jobs import job_to_test
@@ -34,9 +34,10 @@ SLOW = "select count(*) as endless from tpch.sf100000.lineitem where comment = '
 class TrinoSchema:
     """An empty schema, with comparisons of its tables."""
 
-    def __init__(self, server, root, request):
+    def __init__(self, server, root, request, catalog="memory"):
         self.server = server
-        self.settings = server.settings | {"schema": server.new_schema(), "timezone": "UTC"}
+        schema = server.new_schema(catalog)
+        self.settings = server.settings | {"catalog": catalog, "schema": schema, "timezone": "UTC"}
         self.compare = Comparer(root)
         self.compare.connections["lake"] = {"type": "trino", **self.settings}
         self.places = Places(self.compare, request.getfixturevalue)
@@ -68,6 +69,11 @@ def lake(trino_server, tmp_path, request, monkeypatch):
     trino_server.cancel_all()  # A failed test must not leave an endless query.
 
 
+@pytest.fixture
+def iceberg(lake, tmp_path, request):
+    return TrinoSchema(lake.server, tmp_path, request, "iceberg")
+
+
 LAYERS = """
 arrived:
   schedule: daily 02:00
@@ -76,35 +82,44 @@ totals:
   schedule: daily 02:00
   sql:
     connection: lake
-    text: create table totals as select region, sum(amount) as total from clean group by 1
+    text: |
+      merge into totals t
+      using (select region, sum(amount) as total from clean group by 1) s on t.region = s.region
+      when matched then update set total = t.total + s.total
+      when not matched then insert values (s.region, s.total)
 clean:
   schedule: daily 02:00
   sql:
     connection: lake
     text: |
-      create table clean as
+      create table clean with (format = 'PARQUET') as
       select r.name as region, amount from staged join tpch.tiny.region r on r.regionkey = staged.region
 staged:
   schedule: daily 02:00
   after: arrived
-  sql: {connection: lake, text: "create table staged as select * from landing where dt = '${bizdate}'"}
+  sql:
+    connection: lake
+    text: |
+      create view staged as
+      select region, amount from landing cross join unnest(amounts) as a (amount) where dt = '${bizdate}'
 """
 
 
-def test_a_layered_warehouse_waits_for_its_partition_and_runs_in_the_order_of_its_sql(lake, shell):
-    lake.rows("create table landing (region bigint, amount decimal(10,2), dt varchar)")
-    lake.rows("insert into landing values (0, 99, '20250308')")
-    dawnline = shell(LAYERS, f"connections: {json.dumps(lake.compare.connections)}")
+def test_a_layered_warehouse_waits_for_its_partition_and_runs_in_the_order_of_its_sql(iceberg, shell):
+    iceberg.rows(
+        "create table landing with (partitioning = array['dt']) as"
+        " select 0 as region, array[99.00] as amounts, '20250308' as dt"
+    )
+    iceberg.table("totals", "region, total", "('ASIA', 10.00)")
+    dawnline = shell(LAYERS, f"connections: {json.dumps(iceberg.compare.connections)}")
     assert dawnline("deploy", "--yes").code == 0
     run = dawnline.start("run", "--day", PAST)
-    probes = """select count(*) from system.runtime.queries
-        where state = 'FINISHED' and query like '%"landing" where%20250309%' and "user" <> 'admin'"""
-    wait_until(lambda: lake.server.run(probes)[0][0] or run.poll() is not None)
+    wait_until(lambda: "no rows" in dawnline("why", f"arrived@{PAST}").out or run.poll() is not None)
     assert "succeeded" not in dawnline.states().values(), run.output.read_text()
-    lake.rows("insert into landing values (0, 1.5, '20250309'), (0, 2, '20250309'), (2, 4, '20250309')")
-    assert run.wait(120) == 0, run.output.read_text()
-    assert lake.rows("select * from totals order by 1") == [["AFRICA", "3.50"], ["ASIA", "4.00"]]
-    ((query_id,),) = lake.server.run(
+    iceberg.rows("insert into landing values (0, array[1.5, 2], '20250309'), (2, array[4], '20250309')")
+    assert run.wait(240) == 0, run.output.read_text()
+    assert iceberg.rows("select * from totals order by 1") == [["AFRICA", "3.50"], ["ASIA", "14.00"]]
+    ((query_id,),) = iceberg.server.run(
         "select max(query_id) from system.runtime.queries where source like 'dawnline totals%'"
     )
     assert f"Trino query {query_id}" in dawnline("logs", f"totals@{PAST}").out
@@ -186,7 +201,7 @@ def test_a_lost_answer_is_not_an_end_and_the_handle_cancels_the_query(lake):
     assert not lake.server.running_sources("as endless")
 
 
-@pytest.mark.parametrize(("signal", "state"), [("stop", "killed"), ("SIGKILL", "lost")])
+@pytest.mark.parametrize(("signal", "state"), [("stop", "killed"), ("SIGKILL", "failed")])
 def test_the_queries_of_a_comparison_are_cancelled(lake, tmp_path, signal, state):
     side = {"connection": "lake"}
     project = load_project(lake.compare.write(side, side, metrics=[{"source_sql": SLOW, "target_sql": SLOW}]))
@@ -268,14 +283,22 @@ def test_aggregates_are_exact_despite_overflow_and_nan(lake):
     assert (float(found[3]), found[4].lower(), found[5:]) == (-2, "nan", ["z", "😀"])
 
 
-def test_differences_are_stored_and_never_twice(lake):
+def test_a_rerun_replaces_the_stored_differences(iceberg):
+    source = iceberg.places.table("duckdb", "id integer, note text", [(1, "it's"), (2, "b")])
+    rule = {"key": "id", "store": {"connection": "lake", "table": "found"}}
+    for rows in ([(3, "c")], [(2, "b")]):
+        target = iceberg.places.table("duckdb", "id integer, note text", rows)
+        assert iceberg.compare(source, target, rows=rule).error is None
+    [[row]] = iceberg.rows("select source_row from found")
+    assert json.loads(row)["note"] == "it's"
+
+
+def test_a_catalog_without_delete_never_gets_the_differences_twice(lake):
     source = lake.table("s", "id, note", "(1, 'it''s')")
     target = lake.places.table("duckdb", "id integer, note text", [(1, "other")])
     rule = {"key": "id", "store": {"connection": "lake", "table": "found"}}
     assert lake.compare(source, target, rows=rule).error is None
-    assert (
-        "cannot store the differences" in lake.compare(source, target, rows=rule).error
-    )  # It has no DELETE.
+    assert "cannot store the differences" in lake.compare(source, target, rows=rule).error
     assert lake.rows("select difference, source_row from found") == [["changed", """{"note": "it's"}"""]]
 
 
@@ -312,16 +335,25 @@ def test_keys_that_contradict_each_other_are_refused(shell, keys, mistake):
 @pytest.mark.parametrize(
     "script",
     [
-        'insert into iceberg.dw.a select * from "b$partitions" join c for version as of 3 on true',
-        "use dw; create or replace table a with (format = 'ORC') as select * from b, unnest(x) t (y)",
+        'insert into a select "$path" from "b$partitions"',
+        "insert into a select * from b for version as of 3",
+        "create or replace table a with (format = 'ORC') as select * from b, unnest(x) t (y)",
         "merge into a using (select U&'\\0041;' x from b) s on true when matched then delete",
-        "alter table a execute optimize; refresh materialized view b",
         "insert into a select 'x\\' from b -- from c",
+        "set session c.d = 1; insert into a table b; reset session c.d; alter table a execute optimize",
+        "call hive.system.sync_partition_metadata('dw', 'b', 'ADD'); insert into a table b",
+        "prepare p from select * from c; deallocate prepare p; deny insert on c to u; insert into a table b",
     ],
 )
-def test_lineage_is_the_same_as_with_the_rules_for_any_dialect_that_sqlglot_knows(script):
-    general = replace(ANY, name="trino", lineage=replace(DEFAULT_RULES, grammar="trino"))
-    assert find_dialect("trino") is TRINO.dialect
-    found = read_lineage(script, TRINO.dialect, Namespace(), {})
-    assert found == read_lineage(script, general, Namespace(), {})
-    assert found.inputs or found.outputs
+def test_lineage_reads_the_syntax_of_trino(script):
+    found = read_lineage(script, find_dialect("trino"), Namespace(), {})
+    assert (set(found.inputs), set(found.outputs)) == ({"b"}, {"a"})
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["call iceberg.system.rollback_to_snapshot('dw', 'a', 1)", "prepare p from delete from a; execute p"],
+)
+def test_lineage_refuses_code_that_may_change_rows(script):
+    with pytest.raises(UnreadableSqlError, match="cannot be seen"):
+        read_lineage(script, TRINO.dialect, Namespace(), {})

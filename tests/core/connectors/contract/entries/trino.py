@@ -9,6 +9,11 @@ def typed(type, *texts):
 class TrinoEntry(Entry):
     driver = "trino"
     product = r"Trino \d"
+    skips = {
+        "test_the_differences_are_stored_and_replace_the_earlier_ones": (
+            "the memory catalog has no DELETE, so test_trino.py tests this on Iceberg"
+        )
+    }
     edge_values = [
         EdgeValues("boolean", "boolean", ["true", "false"]),
         EdgeValues("tinyint", "tinyint", typed("tinyint", -128, 127)),
