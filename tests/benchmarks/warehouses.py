@@ -3,20 +3,24 @@
 import json
 import os
 import sys
-from contextlib import contextmanager
-from statistics import median
+from contextlib import closing, contextmanager
+from statistics import mean
 from typing import NamedTuple
+
+from impala.dbapi import connect as connect_to_spark
 
 from tests.benchmarks.orders import in_duckdb, measured
 from tests.commands import DAWNLINE, PAST
 from tests.projects import write_project
+from tests.servers.hive import running_spark
 from tests.servers.trino import running_trino
 
 ROWS = 1_000_000
-RUNS = 3  # of each command, in turn
+RUNS = 2  # of each command, in turn
 _READ_DUCKDB = """
 import duckdb
-cursor = duckdb.connect({file!r}, read_only=True).execute("select * from orders")
+cursor = duckdb.connect({file!r}, read_only=True)
+cursor.execute("set enable_progress_bar = false; select * from orders")
 while cursor.fetchmany(10_000):
     pass
 """
@@ -67,7 +71,20 @@ def trino():
         yield BenchedWarehouse({"type": "trino", **keys}, connect)
 
 
-WAREHOUSES = {"Trino": trino}
+@contextmanager
+def spark():
+    with running_spark(memory="3g", compiler="-XX:+TieredCompilation") as server:
+        login = server.settings | {"port": int(server.settings["port"]), "auth_mechanism": "PLAIN"}
+        placed = "timestampadd(second, i, timestamp_ntz '2026-01-01 00:00:00')"
+        with closing(connect_to_spark(**login)) as connection, connection.cursor() as cursor:
+            for table, changed in (("orders", False), ("changed_orders", True)):
+                rows = orders_sql(f"range({ROWS}) r (i)", changed, "string", placed)
+                cursor.execute(f"create table {table} using parquet as {rows}")
+        connect = f"import impala.dbapi; cursor = impala.dbapi.connect(**{login}).cursor()"
+        yield BenchedWarehouse({"type": "hive", **server.settings}, connect)
+
+
+WAREHOUSES = {"Spark": spark, "Trino": trino}
 
 
 def race(title, folder, connections, target, reading):
@@ -78,7 +95,7 @@ def race(title, folder, connections, target, reading):
     drivers = [sys.executable, "-P", "-c", f"{reading}\nprint(0)"]
     runs = [(measured(ours), measured(drivers)) for _ in range(RUNS)]
     assert all(run[0][2] == ROWS // 1000 and run[1][2] == 0 for run in runs), runs
-    our_seconds, driver_seconds = (median(run[n][0] for run in runs) for n in (0, 1))
+    our_seconds, driver_seconds = (mean(run[n][0] for run in runs) for n in (0, 1))
     print(
         f"  {title:32} drivers {driver_seconds:5.1f} s  Dawnline {our_seconds:5.1f} s"
         f"  {our_seconds / driver_seconds:4.2f}x  {max(run[0][1] for run in runs):4.0f} MB",
