@@ -13,7 +13,8 @@ from shutil import copytree
 
 import pytest
 
-from tests.servers.running import HOST, driver, missing, program, server_folder, serving
+from tests.servers.java import JavaServer
+from tests.servers.running import HOST, driver, missing, program, server_folder
 
 USER = "etl"
 PASSWORD = "sp4rk-s3cret"
@@ -123,8 +124,9 @@ def running_spark(memory="700m", compiler="-XX:TieredStopAtLevel=1"):
                 *(word for key, value in hive.items() for word in ("--hiveconf", f"{key}={value}")),
             ]
 
-        with serving(command, folder, "CLIService ", signal.SIGKILL) as port:
-            yield SparkServer({"host": HOST, "port": str(port), "user": USER, "password": PASSWORD}, folder)
+        with JavaServer(command, folder, "CLIService ", signal.SIGKILL) as process:
+            settings = {"host": HOST, "port": str(process.port), "user": USER, "password": PASSWORD}
+            yield SparkServer(settings, folder)
 
 
 @pytest.fixture(scope="session")

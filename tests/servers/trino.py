@@ -14,7 +14,8 @@ import requests
 
 from tests.commands import wait_until
 from tests.servers.certificates import make_certificates
-from tests.servers.running import HOST, driver, free_port, missing, program, server_folder, serving
+from tests.servers.java import JavaServer
+from tests.servers.running import HOST, driver, free_port, missing, program, server_folder
 
 USER = "etl"
 PASSWORD = "trino-pw-83kd"
@@ -148,9 +149,9 @@ def running_trino(java_options=("-Xmx1g", "-XX:TieredStopAtLevel=1")):
                 *("-cp", "lib/*", "io.trino.server.TrinoServer"),
             ]
 
-        with serving(command, folder, "SERVER STARTED", signal.SIGKILL) as port:
-            server = TrinoServer(port, tls_ports[-1], certificates.ca)
-            wait_until(lambda: _can_run_queries(server))
+        with JavaServer(command, folder, "SERVER STARTED", signal.SIGKILL) as process:
+            server = TrinoServer(process.port, tls_ports[-1], certificates.ca)
+            wait_until(lambda: _can_run_queries(server), 120)
             yield server
 
 

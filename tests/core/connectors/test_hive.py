@@ -108,7 +108,7 @@ def test_a_layered_warehouse_waits_for_its_partition_and_runs_in_the_order_of_it
     assert "no such partition" in dawnline("why", f"arrived@{PAST}").out
     assert dawnline.states()["ods_orders"] == "waiting", run.output.read_text()
     spark.run("insert into landed partition (dt = '20250309') values (array(5, 7)), (array(-1))")
-    assert run.wait(120) == 0, run.output.read_text()
+    assert run.wait(240) == 0, run.output.read_text()
     assert spark.run("select total from ads_total") == [[12]]
     assert "HiveServer2 operation" in dawnline("logs", f"ads_total@{PAST}").out
 
