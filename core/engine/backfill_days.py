@@ -122,6 +122,8 @@ def open_day(transaction: EngineTransaction, backfill: StoredBackfill, day: date
         if backfill.fresh_params and instance.values and instance.state not in ACTIVE:
             forget_values(transaction, instance)
             refreshed.append(instance)
+        if _drop_full_refresh(instance):
+            refreshed.append(instance)
         if action is InstanceAction.RERUN:
             perform(
                 action, instance, transaction.now, "", paused=catalog.entries[instance.node_number].paused
@@ -143,6 +145,15 @@ def open_day(transaction: EngineTransaction, backfill: StoredBackfill, day: date
     reset_keys = [key for key in keys if key not in taken_over]
     edges.remove_to_parents(transaction.connection, reset_keys, EdgeKind.ORDER)
     keep_order(transaction, reset_keys, left_out)
+
+
+def _drop_full_refresh(instance: Instance) -> bool:
+    """Cancel a waiting full refresh, as it would delete the other days. Return whether there was one."""
+    if instance.state not in PENDING or not instance.wants_full_refresh:
+        return False
+    instance.set_full_refresh(False)
+    instance.revision += 1
+    return True
 
 
 def instances_to_take_over(
@@ -183,6 +194,7 @@ def resume_day(transaction: EngineTransaction, backfill: StoredBackfill, day: da
             instance.backfill = instance.request = backfill.request
         if backfill.fresh_params and instance.values:
             forget_values(transaction, instance)
+        _drop_full_refresh(instance)
         changed.append(instance)
     transaction.save(changed)
     backfills.replace_members(transaction.connection, members)

@@ -279,16 +279,19 @@ def _pair_with_old(drafts: list[Instance], group: list[Instance]) -> list[tuple[
     by_key = {instance.key: instance for instance in group}
     # If all the old instances were treated alike, such as all frozen, any of them can stand for the rest.
     are_alike = len({(each.hold, each.state is State.KILLED, each.cause) for each in group}) == 1
-    fallback = group[0] if are_alike else None
+    fallback = group[0].copy() if are_alike else None
+    if fallback:  # A full refresh deletes rows, so it is never passed on to other times.
+        fallback.set_full_refresh(False)
     return [(draft, by_key.get(draft.key, fallback)) for draft in drafts]
 
 
 def _inherit(draft: Instance, old: Instance, *, keeps_old_timing: bool) -> None:
-    """Copy the old instance's freeze, kill, skip, early start and backfill to the new instance."""
+    """Copy the old instance's freeze, kill, skip, early start, backfill and full refresh to the new one."""
     draft.cause = old.cause
     draft.backfill = old.backfill
     draft.request = old.request
     draft.revision = old.revision
+    draft.set_full_refresh(old.wants_full_refresh)
     if old.hold is FreezeReason.FREEZE or old.key == draft.key:
         draft.hold = old.hold
     if old.due < old.scheduled:

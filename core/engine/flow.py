@@ -17,12 +17,13 @@ from dawnline.core.engine.loops import open_items
 from dawnline.core.engine.transaction import EngineTransaction
 from dawnline.core.executors.jobs import attempt_for, attempt_without_task, job_for
 from dawnline.core.model.attempt import Attempt
-from dawnline.core.model.instance import COULD_NOT_START, Instance
+from dawnline.core.model.instance import COULD_NOT_START, FULL_REFRESH, Instance
 from dawnline.core.model.job import Job
 from dawnline.core.model.states import UNSUCCESSFUL, State
 from dawnline.core.scheduling.conditions import awaited_by_cleanup, run_if_skip
 from dawnline.core.scheduling.dispatcher import Dispatcher
 from dawnline.core.scheduling.flow_values import CannotStartError, FlowValues, ResultsRead
+from dawnline.core.scheduling.full_refresh import can_full_refresh
 from dawnline.core.scheduling.loops import loop_outcome, repeats_chosen_items
 from dawnline.core.store import attempts, instances, items
 from dawnline.core.store.result_reader import ResultReader
@@ -190,6 +191,12 @@ class Flow:
             attempts.set_values(transaction.connection, loop.key, loop.attempts, loop_values)
         instance.values = json.dumps(flow_values.fixed)
         self._dispatcher.changed[instance.key] = instance
+        # A deploy may have changed the node since a person asked for the full refresh.
+        instance.set_full_refresh(
+            instance.wants_full_refresh and can_full_refresh(catalog.nodes[instance.node_number])
+        )
+        if instance.wants_full_refresh:
+            values = {**values, FULL_REFRESH: "true"}
         job = job_for(instance, catalog, self._root, values)
         stored_values = instance.values if values is flow_values.fixed else json.dumps(values)
         return attempt_for(instance, job, catalog, transaction.now, stored_values), job

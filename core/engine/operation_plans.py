@@ -11,9 +11,11 @@ from dawnline.core.engine.item_operations import effects_on_loops, item_refusal,
 from dawnline.core.model.definitions import RerunRule
 from dawnline.core.model.instance import Instance
 from dawnline.core.model.requests import Operation, OperationType
-from dawnline.core.model.states import PENDING, FreezeReason, State
+from dawnline.core.model.states import PENDING, FreezeReason, SkipReason, State
+from dawnline.core.scheduling.full_refresh import can_full_refresh, no_full_refresh_error
 from dawnline.core.scheduling.operations import (
     RERUN_ACTIONS,
+    WAITING_ACTIONS,
     InstanceAction,
     OperationEffect,
     Refusal,
@@ -83,7 +85,39 @@ def plan_operation(connection: Connection, catalog: Catalog, operation: Operatio
             if _needs_refresh(catalog, operation, instance):
                 action = InstanceAction.REFRESH
             effects.append(OperationEffect(instance, LEFT_OUT if left_out else action, named=False))
+    if operation.verb is OperationType.RERUN:
+        effects = [_with_full_refresh(catalog, operation, effect) for effect in effects]
+        if operation.full_refresh and not any(effect.full_refresh for effect in effects):
+            raise _full_refresh_refusal(catalog, effects)
     return effects
+
+
+def may_be_full_refresh(catalog: Catalog, effect: OperationEffect) -> bool:
+    """Return whether the instance will run, and its task can do a full refresh."""
+    instance = effect.instance
+    will_run = effect.action in (*RERUN_ACTIONS, *WAITING_ACTIONS)
+    is_skipped = instance.dry_run not in (None, SkipReason.CONDITION)
+    return will_run and not is_skipped and can_full_refresh(catalog.nodes[instance.node_number])
+
+
+def _with_full_refresh(catalog: Catalog, operation: Operation, effect: OperationEffect) -> OperationEffect:
+    """Decide whether the instance runs as a full refresh. This replaces what an earlier rerun asked for."""
+    instance = effect.instance
+    is_left_out = instance.key in operation.leave_out and effect.action in WAITING_ACTIONS
+    if is_left_out or isinstance(effect.action, Refusal):
+        return effect
+    is_wanted = operation.full_refresh and may_be_full_refresh(catalog, effect)
+    action = effect.action
+    if action is InstanceAction.WAIT and is_wanted != instance.wants_full_refresh:
+        action = InstanceAction.ADD_FULL_REFRESH if is_wanted else InstanceAction.DROP_FULL_REFRESH
+    return replace(effect, action=action, full_refresh=is_wanted)
+
+
+def _full_refresh_refusal(catalog: Catalog, effects: list[OperationEffect]) -> RefusedError:
+    nodes = [catalog.nodes[effect.instance.node_number] for effect in effects]
+    if any(map(can_full_refresh, nodes)):
+        return RefusedError("each instance that could do a full refresh is left out or skipped")
+    return no_full_refresh_error([node.name for node in nodes])
 
 
 def _action(

@@ -16,7 +16,13 @@ from dawnline.core.model.instance import Instance
 from dawnline.core.model.pauses import PauseScope, PauseTarget
 from dawnline.core.model.requests import Operation, OperationType
 from dawnline.core.model.states import ACTIVE, State
-from dawnline.core.scheduling.operations import InstanceAction, OperationEffect, Refusal, perform
+from dawnline.core.scheduling.operations import (
+    WAITING_ACTIONS,
+    InstanceAction,
+    OperationEffect,
+    Refusal,
+    perform,
+)
 from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.store import catalog as stored_catalog
 from dawnline.core.store import edges, instances, pauses
@@ -53,9 +59,8 @@ def apply_operation(transaction: EngineTransaction, operation: Operation, reques
         left_out = [effect.instance for effect in effects if isinstance(effect.action, Refusal)]
         rerun_keys = [effect.instance.key for effect in effects if isinstance(effect.action, InstanceAction)]
         keep_order(transaction, rerun_keys, left_out)
-        waiting = (InstanceAction.WAIT, InstanceAction.REFRESH)
-        descendants = [effect for effect in effects if not effect.named]
-        repeat_all_items(transaction, [effect.instance for effect in descendants if effect.action in waiting])
+        waiting = [effect for effect in effects if not effect.named and effect.action in WAITING_ACTIONS]
+        repeat_all_items(transaction, [effect.instance for effect in waiting])
     elif operation.verb is OperationType.MARK_SUCCESS:
         restate_ended_loops(transaction, {instance.loop for instance in changed if instance.loop})
     return RequestResult(count(len(changed)), [instance.key for instance in changed])
@@ -117,6 +122,8 @@ def _perform(
                 perform(effect.action, instance, transaction.now, request.user, paused=paused)
             if effect.items_to_repeat is not None:
                 instance.items_to_repeat = effect.items_to_repeat
+            if effect.full_refresh is not None:
+                instance.set_full_refresh(effect.full_refresh)
             instance.request = request.id
             changed.append(instance)
     edges.remove_to_parents(transaction.connection, reopened, EdgeKind.ORDER)

@@ -4,7 +4,6 @@ A deploy plans scheduled instances again, and deletes the edges to those that it
 triggered instance again, so without this it would start at once.
 """
 
-import json
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -56,8 +55,7 @@ class TriggeredWaits:
         old_edges = self.edges_by_child[child.key]
         # Only the instance that the trigger named has no parent inside its run.
         is_named = all(edge.kind is not EdgeKind.SAME_CYCLE for edge in old_edges)
-        given = json.loads(child.given or "{}")
-        names = needed_parents(catalog.nodes[child.node_number], given, is_named=is_named)
+        names = needed_parents(catalog.nodes[child.node_number], child.given_params, is_named=is_named)
         old_parents = {node_number_of(edge.parent) for edge in old_edges}
         gained = {catalog.numbers[name] for name in names} - old_parents
         new_edges = []

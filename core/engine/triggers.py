@@ -19,6 +19,7 @@ from dawnline.core.model.instance import Instance
 from dawnline.core.model.instance_keys import triggered_key
 from dawnline.core.model.requests import Trigger
 from dawnline.core.model.states import AttemptCause, FreezeReason
+from dawnline.core.scheduling.full_refresh import can_full_refresh, no_full_refresh_error
 from dawnline.core.scheduling.planned_instances import EdgeKind
 from dawnline.core.scheduling.triggered_graph import needed_parents, nodes_of_run, why_not_valid
 from dawnline.core.store import instances, requests, triggered_runs
@@ -43,6 +44,7 @@ class RunMember:
     entry: NodeEntry
     parents_in_run: list[int]  # node numbers
     outside_parents: list[int]  # the keys of instances, which need not be stored
+    can_full_refresh: bool
 
 
 def apply_trigger(transaction: EngineTransaction, trigger: Trigger, request: Request) -> RequestResult:
@@ -64,6 +66,7 @@ def apply_trigger(transaction: EngineTransaction, trigger: Trigger, request: Req
     new_instances = [_new_instance(member.entry, run, given, now) for member in members]
     new_edges = []
     for member, instance in zip(members, new_instances, strict=True):
+        instance.set_full_refresh(trigger.full_refresh and member.can_full_refresh)
         for number in member.parents_in_run:
             new_edges.append(Edge(instance.key, triggered_key(number, run), EdgeKind.SAME_CYCLE))
         new_edges += [Edge(instance.key, parent, EdgeKind.LATEST) for parent in member.outside_parents]
@@ -166,7 +169,10 @@ def plan_run(
             for parent in needed_parents(catalog.nodes[number], trigger.params, is_named=is_named)
             if parent not in inside
         ]
+        parents = [catalog.numbers[each] for each in inside]
         members.append(
-            RunMember(catalog.entries[number], [catalog.numbers[each] for each in inside], outside)
+            RunMember(catalog.entries[number], parents, outside, can_full_refresh(catalog.nodes[number]))
         )
+    if trigger.full_refresh and not any(member.can_full_refresh for member in members):
+        raise no_full_refresh_error(list(parents_in_run))
     return members, left_out

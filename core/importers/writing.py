@@ -33,7 +33,7 @@ def write_proposal(proposal: Proposal) -> list[str]:
     with ExitStack() as undo:
         try:
             for file, text in texts.items():
-                _create(root / file, text, undo)
+                create_file(root / file, text, undo)
             load_project(root, may_lack_environment=True)
         except OSError as error:
             raise RefusedError(f"cannot write {error.filename or root}: {error.strerror}") from error
@@ -44,7 +44,7 @@ def write_proposal(proposal: Proposal) -> list[str]:
     return sorted(texts)
 
 
-def _create(path: Path, text: str, undo: ExitStack) -> None:
+def create_file(path: Path, text: str, undo: ExitStack) -> None:
     """Create a new file and its folders, and add the steps that remove them again to `undo`."""
     for folder in reversed(path.parents):
         if not folder.is_dir():

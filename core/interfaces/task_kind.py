@@ -21,6 +21,14 @@ class SourceText(NamedTuple):
     text: str
 
 
+class ResultList(NamedTuple):
+    """Names a result that the details show as a list of its own, such as the tests that failed."""
+
+    name: str
+    heading: str
+    is_failure: bool  # If not, its values are warnings.
+
+
 class HostedScript(NamedTuple):
     """Holds a bash script for another host or a container, where Dawnline is not installed."""
 
@@ -62,11 +70,12 @@ class TaskKind(ABC, Generic[Definition]):
 
     does_work = True  # If not, an instance succeeds when its parents have, with no attempt and no log.
     leaves_report = False  # An attempt writes a comparison report beside its log, at `Job.log`.
+    result_lists: tuple[ResultList, ...] = ()
+    logs_code = False  # Its log ends with the code that really ran, which `code_in_log` finds.
     facts_in_show = False  # `dawnline show` prints the facts too, not only the console.
     obeys_strict_shell = False  # Its task is the user's own bash script, to which `strict_shell` applies.
     obeys_interpreter = False  # Its reader uses the node's `interpreter`.
     can_be_hosted = False  # It has a `hosted_script`, so its nodes may have `runs_on`.
-    can_full_refresh = False  # A rerun or a trigger may ask it to rebuild its table from nothing.
     has_independent_keys = False  # After a mistake in one of its keys, its other keys are still checked.
 
     @property
@@ -109,6 +118,13 @@ class TaskKind(ABC, Generic[Definition]):
         """Return the script that takes the place of `script` if the node has `runs_on`."""
         raise DawnlineError(f"a {task.kind} task cannot run on another host")
 
+    def can_full_refresh(self, task: Definition) -> bool:
+        """Return whether a rerun or a trigger may ask the task to rebuild its table from nothing.
+
+        `Job.values` then has the key FULL_REFRESH.
+        """
+        return False
+
     def facts(self, task: Definition) -> list[tuple[str, str]]:
         """Return labels and values for a details screen. A blank label continues the line above."""
         return []
@@ -116,6 +132,10 @@ class TaskKind(ABC, Generic[Definition]):
     def source_text(self, task: Definition) -> SourceText | None:
         """Return the code that the task runs, if it has any."""
         return None
+
+    def code_in_log(self, log_end: str) -> list[SourceText]:
+        """Return the code that an attempt has really run, from the end of its log. Problems come first."""
+        return []
 
     def files(self, task: Definition) -> tuple[str, ...]:
         """Return the project's files whose text is in the definition. An edit to one needs a deploy."""

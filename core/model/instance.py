@@ -1,5 +1,6 @@
 """Defines an instance as it is stored, and the changes of state that it can go through."""
 
+import json
 from dataclasses import dataclass
 from datetime import date
 from operator import attrgetter
@@ -12,7 +13,13 @@ from dawnline.core.model.states import ACTIVE, AttemptCause, FreezeReason, SkipR
 COULD_NOT_START = "could not start: "  # It begins the reason of an attempt that failed before its task began.
 COULD_NOT_START_AGAIN = "could not start again: "  # the same, if an earlier attempt did begin the task
 WARNING = "warning: "  # It begins the reason of an attempt that succeeded with a warning.
-FULL_REFRESH = "DAWNLINE_FULL_REFRESH"  # An attempt has a value of this name if it must rebuild its table.
+# An attempt has a value of this name if it must rebuild its table. No parameter can have such a name.
+FULL_REFRESH = "dawnline.full_refresh"
+
+
+def is_warning(state: State, reason: str | None) -> bool:
+    """Return whether an instance or an attempt has succeeded with a warning."""
+    return reason is not None and state is State.SUCCEEDED and reason.startswith(WARNING)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +69,8 @@ class Instance:
     position: int | None = None  # for an item: its place in the list; None if it has left the list
     loop: int | None = None  # for an item: the key of its loop
     item: str | None = None  # for an item: its value
-    given: str | None = None  # the parameters of its triggered run as JSON, as the caller gave them
+    # The parameters of its triggered run as JSON, as the caller gave them. It may also hold FULL_REFRESH.
+    given: str | None = None
 
     @property
     def run(self) -> int | None:
@@ -89,6 +97,31 @@ class Instance:
     def is_decided(self) -> bool:
         """Whether it has run, or a condition has skipped it. A deploy leaves such an instance as it is."""
         return self.has_run or self.dry_run is SkipReason.CONDITION
+
+    @property
+    def has_succeeded_by_itself(self) -> bool:
+        """Whether it has succeeded, with or without a warning, and no person has marked it."""
+        return self.state is State.SUCCEEDED and (not self.reason or is_warning(self.state, self.reason))
+
+    @property
+    def given_params(self) -> dict[str, str]:
+        params: dict[str, str] = json.loads(self.given) if self.given else {}
+        params.pop(FULL_REFRESH, None)
+        return params
+
+    @property
+    def wants_full_refresh(self) -> bool:
+        """Whether its next attempt is a full refresh. This lasts until the instance finishes."""
+        return (
+            self.given is not None and FULL_REFRESH in self.given and FULL_REFRESH in json.loads(self.given)
+        )
+
+    def set_full_refresh(self, is_wanted: bool) -> None:
+        if is_wanted != self.wants_full_refresh:
+            given = self.given_params
+            if is_wanted:
+                given[FULL_REFRESH] = "true"
+            self.given = json.dumps(given) if given else None
 
     def copy(self) -> "Instance":
         return Instance(*_field_values(self))
@@ -122,6 +155,7 @@ class Instance:
         self.finished = at
         self.reason = reason
         self.revision += 1
+        self.set_full_refresh(False)
 
     def reopen(self, cause: AttemptCause) -> None:
         self.state = State.WAITING
@@ -175,6 +209,7 @@ class Instance:
             # Do not raise the revision: a rerun that was previewed during the kill must stay valid.
             self.state = State.KILLED
             self.finished = outcome.at
+            self.set_full_refresh(False)
         elif outcome.state is State.FAILED and may_retry:
             self._wait_for_retry(node, outcome.at, "failed")
         else:

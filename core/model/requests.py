@@ -48,6 +48,7 @@ class Operation:
     restart: bool = False  # for rerun: the instances are running, and must be killed first
     all_items: bool = False  # for rerun: a loop that did not succeed also repeats the items that did
     leave_out_changed: bool = False  # go on without the instances that differ from `seen`, if any remain
+    full_refresh: bool = False  # for rerun: the tasks that can do so rebuild their tables from nothing
     kind: Literal["operation"] = "operation"
 
 
@@ -100,11 +101,14 @@ class Trigger:
     key: str | None = None  # A second trigger of the node with the same key starts nothing.
     is_awaited: bool = False  # Its sender waits, so the engine of another `run` starts it too.
     max_open_runs: int | None = None  # It is refused if the node already has this many open runs.
+    full_refresh: bool = False  # The tasks that can do so rebuild their tables from nothing.
     kind: Literal["trigger"] = "trigger"
 
     def subject(self, node: str) -> str:
         """Return the text for the audit trail. `node` is the name as the project spells it."""
         text = f"{node} with downstream" if self.downstream else node
+        if self.full_refresh:
+            text += ", as a full refresh"
         return text if self.key is None else f"{text}, key {self.key!r}"
 
 

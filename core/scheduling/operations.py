@@ -26,6 +26,8 @@ class InstanceAction(StrEnum):
     KILL_AND_RERUN = "be killed, then run again"
     WAIT = "run when its turn comes"
     REFRESH = "run with the live values when its turn comes"
+    ADD_FULL_REFRESH = "run when its turn comes, as a full refresh"
+    DROP_FULL_REFRESH = "run when its turn comes, but no longer as a full refresh"
     KILL = "be killed, with all its processes"
     CANCEL = "be killed before it starts"
     MARK_SUCCESS = "count as succeeded"
@@ -37,6 +39,13 @@ class InstanceAction(StrEnum):
 
 
 RERUN_ACTIONS = (InstanceAction.RERUN, InstanceAction.KILL_AND_RERUN)
+# These are what a rerun does to an instance that already waits to run.
+WAITING_ACTIONS = (
+    InstanceAction.WAIT,
+    InstanceAction.REFRESH,
+    InstanceAction.ADD_FULL_REFRESH,
+    InstanceAction.DROP_FULL_REFRESH,
+)
 
 
 class Refusal(str):
@@ -53,6 +62,7 @@ class OperationEffect:
     action: InstanceAction | Refusal
     named: bool  # whether the person named this instance, and not only its ancestor or node
     items_to_repeat: str | None = None  # for a loop that runs again: as in `Instance`
+    full_refresh: bool | None = None  # whether it will run as a full refresh; None leaves that as it is
 
 
 def action_for(verb: OperationType, instance: Instance, rule: RerunRule | None) -> InstanceAction | Refusal:
@@ -129,6 +139,7 @@ def perform(action: InstanceAction, instance: Instance, now: float, user: str, *
             else:
                 instance.request_stop(StopReason.RERUN, f"killed by {user} for a rerun")
             instance.backfill = None
+            instance.set_full_refresh(False)  # It is an ordinary run, unless the caller asks for more.
             instance.items_to_repeat = None  # A loop repeats all its items, unless the caller chooses some.
             instance.due = min(instance.due, max(now, instance.scheduled))  # no retry delay is left over
             if paused and not instance.hold:
@@ -150,6 +161,4 @@ def perform(action: InstanceAction, instance: Instance, now: float, user: str, *
             instance.hold = FreezeReason.PAUSE
         case InstanceAction.UNFREEZE:
             instance.hold = None
-        case InstanceAction.WAIT | InstanceAction.REFRESH | InstanceAction.UNLINK:
-            pass
     instance.revision += 1

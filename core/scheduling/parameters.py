@@ -51,9 +51,7 @@ def parameter_values(
 
 def live_fixed_values(node: Node, variables: Mapping[str, str], instance: Instance) -> dict[str, str]:
     """Return the values that a first attempt would fix now: all that depend on no result and no item."""
-    given = (
-        {name: mark_data(text) for name, text in json.loads(instance.given).items()} if instance.given else {}
-    )
+    given = {name: mark_data(text) for name, text in instance.given_params.items()}
     values = parameter_values(node, variables, instance.scheduled, given)
     if not node.reads_results and node.for_each is None:
         return values

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, case, func, select
 from dawnline.core.baselines.durations.node_profile import HISTORY_LENGTH
 from dawnline.core.model.definitions import Node
 from dawnline.core.model.flow_history import FlowHistory, PastLoop, PastOutcome
+from dawnline.core.model.instance import WARNING
 from dawnline.core.model.states import AttemptCause, SkipReason, State
 from dawnline.core.scheduling.flow_values import WHEN_SKIP_WORDS
 from dawnline.core.store.database import batches, is_in_correlated
@@ -56,8 +57,9 @@ def _loops(connection: Connection, nodes: list[int], until: float) -> dict[int, 
             items_read[row.node_number] += row.item_count
             by_key[row.key] = {}
             loops.setdefault(row.node_number, []).append(by_key[row.key])
-    # An item with a reason was marked as succeeded, so its time says nothing.
-    is_timed = (INSTANCE.c.state == State.SUCCEEDED) & INSTANCE.c.reason.is_(None)
+    # An item with any other reason was marked as succeeded, so its time says nothing.
+    is_unmarked = INSTANCE.c.reason.is_(None) | INSTANCE.c.reason.startswith(WARNING)
+    is_timed = (INSTANCE.c.state == State.SUCCEEDED) & is_unmarked
     duration = case((is_timed, INSTANCE.c.finished - INSTANCE.c.started))
     query = select(INSTANCE.c.loop, INSTANCE.c.item, duration).where(INSTANCE.c.position.is_not(None))
     for batch in batches(by_key):

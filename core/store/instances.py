@@ -37,7 +37,7 @@ from dawnline.core.store.tables import INSTANCE, NODE
 
 _NAMES = tuple(field.name for field in fields(Instance))
 _MUTABLE = tuple(
-    name for name in _NAMES if name not in ("key", "node_number", "scheduled", "day", "loop", "item", "given")
+    name for name in _NAMES if name not in ("key", "node_number", "scheduled", "day", "loop", "item")
 )
 IS_NOT_ITEM = INSTANCE.c.loop.is_(None)
 # IS TRUE hides the index on keys.

@@ -14,6 +14,7 @@ from dawnline.core.common.expressions import RESULT_PREFIX
 from dawnline.core.common.limits import PROCESS_VALUE_BYTES
 from dawnline.core.common.outside_data import has_data
 from dawnline.core.interfaces.task_kind import WarmStart, task_kind
+from dawnline.core.model.instance import FULL_REFRESH
 from dawnline.core.model.job import Job
 from dawnline.core.scheduling.parameters import environment_values
 from dawnline.core.tasks.result_file import ResultFile
@@ -106,5 +107,6 @@ def _with_secrets(values: dict[str, str]) -> dict[str, str]:
     return {
         name: resolve_env_references(text, os.environ) if "$" in text or has_data(text) else text
         for name, text in values.items()
-        if not name.startswith(RESULT_PREFIX)  # A task gets a result only through its params and its `env`.
+        # A task gets a result only through its params and its `env`.
+        if not name.startswith(RESULT_PREFIX) and name != FULL_REFRESH
     }

@@ -45,6 +45,7 @@ class DayPreview:
     left_alone: dict[str, str]  # will not run; maps each id to the reason
     changed_values: list[ChangedValue]  # of the instances that will run again
     kept: list[str] = field(default_factory=list)  # have succeeded, so a resume does not repeat them
+    full_refreshes: list[str] = field(default_factory=list)  # wait for one, and become ordinary runs
 
     @property
     def text(self) -> str:
@@ -101,6 +102,7 @@ class BackfillPreview:
             *(f"{name} is paused, and will hold its day until it is resumed" for name in self.paused),
             *(f"{name} is left out: {reason}" for name, reason in self.left_out.items()),
             *(f"{name} {text}" for day in self.days for name, text in day.left_alone.items()),
+            *(f"{name} will no longer be a full refresh" for day in self.days for name in day.full_refreshes),
         ]
 
     @property
@@ -213,6 +215,8 @@ class _DayReader:
                 continue
             if instance.state not in ACTIVE:
                 preview.changed_values.extend(changed_values(catalog, [instance]))
+                if instance.wants_full_refresh:
+                    preview.full_refreshes.append(name)
             is_waiting = action is InstanceAction.WAIT and instance.dry_run in (None, SkipReason.CALENDAR)
             is_own = work.is_resumed and instance.backfill == self._backfill.request
             if instance.state in ACTIVE or (is_waiting and not is_own and instance.key not in taken_over):

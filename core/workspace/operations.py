@@ -6,10 +6,16 @@ from dataclasses import dataclass, replace
 
 from dawnline.core.common.errors import RefusedError
 from dawnline.core.engine.changed_values import ChangedValue, changed_values
-from dawnline.core.engine.operation_plans import LEFT_OUT, plan_operation
+from dawnline.core.engine.operation_plans import LEFT_OUT, may_be_full_refresh, plan_operation
 from dawnline.core.model.requests import Operation, OperationType, PreviewedState, ProbeNow
 from dawnline.core.model.states import SKIPPED, SkipReason, State
-from dawnline.core.scheduling.operations import RERUN_ACTIONS, InstanceAction, Refusal
+from dawnline.core.scheduling.operations import (
+    RERUN_ACTIONS,
+    WAITING_ACTIONS,
+    InstanceAction,
+    OperationEffect,
+    Refusal,
+)
 from dawnline.core.store import instances
 from dawnline.core.store.catalog import Catalog
 from dawnline.core.store.snapshot import Snapshot
@@ -26,12 +32,7 @@ from dawnline.core.workspace.selectors import InstanceSelector, SelectorMatches
 from dawnline.core.workspace.state import ProjectState
 from dawnline.core.workspace.views import InstanceView, view_of
 
-_RUNS_AGAIN = (
-    InstanceAction.RERUN,
-    InstanceAction.KILL_AND_RERUN,
-    InstanceAction.REFRESH,
-    InstanceAction.WAIT,
-)
+_RUNS_AGAIN = (*RERUN_ACTIONS, *WAITING_ACTIONS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +47,8 @@ class PreviewStep:
     revision: int  # lets the engine notice that the instance has changed since the preview
     items: Sequence[str] = ()  # for a loop: the values of the items that will run again or be killed
     is_refused: bool = False  # whether the instance is left out; `text` then says why
+    can_full_refresh: bool = False  # whether it will run, and its task can do a full refresh
+    full_refresh: bool = False  # whether this operation asks for that
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +65,10 @@ class OperationPreview:
     @property
     def affected(self) -> list[InstanceView]:
         return [step.instance for step in self.steps if step.changes]
+
+    @property
+    def full_refreshes(self) -> list[InstanceView]:
+        return [step.instance for step in self.steps if step.full_refresh]
 
     def with_fresh_params(self) -> "OperationPreview":
         return replace(self, operation=replace(self.operation, fresh_params=True))
@@ -171,7 +178,10 @@ def _preview(snapshot: Snapshot, operation: Operation, selector: str | None = No
         action = effect.action
         instance = effect.instance
         changes = isinstance(action, InstanceAction) and action is not InstanceAction.WAIT
-        can_change = (changes and action is not InstanceAction.REFRESH) or action is LEFT_OUT
+        can_change = changes or action is LEFT_OUT
+        if action in WAITING_ACTIONS:
+            changes_full_refresh = effect.full_refresh not in (None, instance.wants_full_refresh)
+            can_change = changes_full_refresh or instance.key in operation.leave_out
         optional = operation.downstream and not effect.named and can_change
         text = f"will {action}" if isinstance(action, InstanceAction) else str(action)
         if action is InstanceAction.RERUN and instance.dry_run is SkipReason.CONDITION:
@@ -183,11 +193,22 @@ def _preview(snapshot: Snapshot, operation: Operation, selector: str | None = No
         paused = snapshot.catalog.entries[instance.node_number].paused
         if action in RERUN_ACTIONS and (instance.hold or paused):
             text += " once it is unfrozen"
+        if operation.verb is OperationType.RERUN:
+            text += _full_refresh_note(effect)
         view = view_of(instance, snapshot.catalog)
         is_refused = isinstance(action, Refusal)
         steps.append(
             PreviewStep(
-                view, text, changes, effect.named, optional, instance.revision, item_values, is_refused
+                view,
+                text,
+                changes,
+                effect.named,
+                optional,
+                instance.revision,
+                item_values,
+                is_refused,
+                can_full_refresh=may_be_full_refresh(snapshot.catalog, effect),
+                full_refresh=bool(effect.full_refresh),
             )
         )
     again = [effect.instance for effect in effects if effect.action in _RUNS_AGAIN]
@@ -197,6 +218,16 @@ def _preview(snapshot: Snapshot, operation: Operation, selector: str | None = No
     return OperationPreview(
         operation, subject, steps, changed_values(snapshot.catalog, again), is_selected=selector is not None
     )
+
+
+def _full_refresh_note(effect: OperationEffect) -> str:
+    """Return the end of a step's text in a rerun, unless its action already names the full refresh."""
+    if effect.action not in (*RERUN_ACTIONS, InstanceAction.WAIT, InstanceAction.REFRESH):
+        return ""
+    was_wanted = effect.instance.wants_full_refresh
+    if effect.full_refresh or (was_wanted and effect.full_refresh is None):
+        return ", as a full refresh"
+    return ", but no longer as a full refresh" if was_wanted else ""
 
 
 def _subject(operation: Operation, catalog: Catalog, ids: dict[int, str], selector: str | None) -> str:
@@ -211,4 +242,6 @@ def _subject(operation: Operation, catalog: Catalog, ids: dict[int, str], select
         subject += " (all items)"
     if operation.downstream:
         subject += " with downstream" + (f" through {operation.through}" if operation.through else "")
+    if operation.full_refresh:
+        subject += ", as a full refresh"
     return subject

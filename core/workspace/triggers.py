@@ -42,6 +42,7 @@ class TriggeredNode:
     name: str
     is_paused: bool  # Its instance would be frozen.
     waits_for: list[str]  # the ids of its parents outside the run that have not succeeded
+    can_full_refresh: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +109,7 @@ class Triggers:
                 member.entry.name,
                 member.entry.paused,
                 [catalog.id_of(key) for key in member.outside_parents if key not in succeeded],
+                member.can_full_refresh,
             )
             for member in members
         ]

@@ -9,7 +9,7 @@ from dawnline.core.common.time_zones import day_of
 from dawnline.core.engine.changed_values import ChangedValue
 from dawnline.core.model.definitions import Node
 from dawnline.core.model.ids import instance_id, item_id, triggered_id
-from dawnline.core.model.instance import Instance
+from dawnline.core.model.instance import FULL_REFRESH, Instance, is_warning
 from dawnline.core.model.instance_keys import run_of
 from dawnline.core.model.pauses import Pause
 from dawnline.core.model.polls import Poll
@@ -73,6 +73,7 @@ class InstanceView(NamedTuple):
     items: int | None = None  # for a loop: how many items its last attempt has
     loop: int | None = None  # for an item: the key of its loop
     item: str | None = None  # for an item: its value
+    wants_full_refresh: bool = False  # It has not finished, and a person has asked for a full refresh.
 
     @property
     def run(self) -> int | None:
@@ -102,6 +103,10 @@ class InstanceView(NamedTuple):
     @property
     def shown_state(self) -> ShownState:
         return shown_state(self.state, self.dry_run)
+
+    @property
+    def has_warning(self) -> bool:
+        return is_warning(self.state, self.reason)
 
     @property
     def imported(self) -> bool:
@@ -145,6 +150,7 @@ def view_of(instance: Instance, catalog: Catalog) -> InstanceView:
         instance.items,
         instance.loop,
         instance.item,
+        instance.wants_full_refresh,
     )
 
 
@@ -167,6 +173,18 @@ class AttemptView:
     mirror: LogMirror | None = field(default=None, compare=False)
     # `values` holds the values of the parameters, if they were recorded.
     values: dict[str, str] | None = field(default=None, compare=False)
+
+    @property
+    def has_warning(self) -> bool:
+        return is_warning(self.state, self.reason)
+
+    @property
+    def shown_state(self) -> ShownState:
+        return self.state
+
+    @property
+    def is_full_refresh(self) -> bool:
+        return FULL_REFRESH in (self.values or {})
 
     def params_of(self, node: Node) -> dict[str, str] | None:
         """Return the values that this attempt had for the node's parameters, if they were recorded."""
@@ -206,6 +224,13 @@ class InstanceDetail:
     last_request: Request | None
     results: dict[str, list[str]] = field(default_factory=dict)
     outage: HostOutage | None = None  # set while the host on which it runs cannot be reached
+
+    @property
+    def is_full_refresh(self) -> bool:
+        """Whether the attempt that it waits for is a full refresh, or else whether its last one was."""
+        if self.instance.state in PENDING or self.instance.dry_run or not self.attempts:
+            return self.instance.wants_full_refresh
+        return self.attempts[-1].is_full_refresh
 
     def other_params(self, attempt: AttemptView) -> str:
         """Return the attempt's values that differ from the instance's present ones, as text."""

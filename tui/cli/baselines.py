@@ -11,7 +11,7 @@ from dawnline.core.common.wording import first_names
 from dawnline.core.model.ids import parse_moment
 from dawnline.tui.cli import completion
 from dawnline.tui.cli.json_output import Document, iso
-from dawnline.tui.cli.listings import badge
+from dawnline.tui.cli.listings import badge_of
 from dawnline.tui.cli.options import Bizdate, Day, Json, chosen_day, open_workspace
 from dawnline.tui.cli.output import Cell, note, print_json, say, table
 from dawnline.tui.cli.paragraphs import paragraph
@@ -380,7 +380,7 @@ def _bar_row(bar: "KeyPathBar", promise: "BaselineView", *, mark_path: bool) -> 
     timing = bar.timing
     return [
         "*" if mark_path and bar.on_path else "",
-        badge(view.shown_state),
+        badge_of(view),
         view.id,
         promise.clock(timing.start),
         promise.clock(timing.finish),

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from dawnline.core.common.home_folder import expand_home
 from dawnline.core.common.names import find_node
 from dawnline.core.common.time_zones import day_of
 from dawnline.core.common.wording import count
@@ -32,12 +34,22 @@ def load_to_run(context: typer.Context, *, may_start_programs: bool = False) -> 
     return load_project_to_run(root_of(context), may_start_programs=may_start_programs)
 
 
-def init(context: typer.Context, json: Json = False) -> None:
-    """Write a small new project. It overwrites nothing.
+def init(
+    context: typer.Context,
+    dbt: Annotated[
+        Path | None, typer.Option("--dbt", metavar="FOLDER", help="Run the dbt project in this folder.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Write a small new project, or the files for your dbt project. It overwrites nothing.
 
     dawnline init
     dawnline -C pipelines init
+    dawnline init --dbt analytics
     """
+    if dbt is not None:
+        _init_for_dbt(root_of(context), expand_home(dbt), json=json)
+        return
     from dawnline.core.workspace.samples import create_starter
 
     root = root_of(context)
@@ -50,6 +62,30 @@ def init(context: typer.Context, json: Json = False) -> None:
     say("\nNext, in that folder:")
     next_steps: list[list[Cell]] = [
         [("dawnline run --day yesterday", "cyan"), "runs one day"],
+        [("dawnline", "cyan"), "opens the console, and schedules every day"],
+    ]
+    table(next_steps, indent=2)
+
+
+def _init_for_dbt(root: Path, folder: Path, *, json: bool) -> None:
+    from dawnline.core.importers.dbt_project import set_up_dbt
+
+    setup = set_up_dbt(root, folder)
+    if json:
+        print_json({"files": setup.files, "executable": setup.executable, "warnings": setup.warnings})
+        return
+    done = "Created a project in" if setup.is_new_project else "Added a workflow to the project in"
+    say(f"{done} {root.resolve()}")
+    table(([file] for file in setup.files), indent=2)
+    if setup.executable:
+        say(f"It uses the dbt {'on the PATH' if setup.executable == 'dbt' else f'at {setup.executable}'}.")
+    for warning in setup.warnings:
+        warn(warning)
+    say("\nNext, in that folder:")
+    next_steps: list[list[Cell]] = [
+        [("dawnline validate", "cyan"), "has dbt parse the project, and lists any mistakes"],
+        [("dawnline deploy", "cyan"), "makes the models live"],
+        [("dawnline run --day yesterday", "cyan"), "builds them once, in your profile's target"],
         [("dawnline", "cyan"), "opens the console, and schedules every day"],
     ]
     table(next_steps, indent=2)

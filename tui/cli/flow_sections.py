@@ -8,7 +8,7 @@ from dawnline.core.common.durations import format_duration
 from dawnline.core.common.plain_text import literal_text, shortened
 from dawnline.core.common.wording import count
 from dawnline.core.model.states import UNSUCCESSFUL
-from dawnline.tui.cli.listings import badge, remark
+from dawnline.tui.cli.listings import badge_of, remark
 from dawnline.tui.cli.output import Cell, say, table
 from dawnline.tui.formatting.flow_text import loop_progress
 from dawnline.tui.formatting.states import WORST_FIRST
@@ -65,7 +65,7 @@ def _value_text(value: str, *, in_list: bool) -> str:
 def _item_row(item: "InstanceView", now: float) -> list[Cell]:
     took = item.duration(now)
     return [
-        badge(item.state),
+        badge_of(item),
         shortened(literal_text(item.item or ""), _LONGEST_VALUE),
         "" if took is None else format_duration(took),
         f"{item.attempts} tries" if item.attempts > 1 else "",

@@ -12,7 +12,7 @@ from dawnline.core.common.wording import count
 from dawnline.core.model.states import ACTIVE, PENDING
 from dawnline.tui.cli import json_output
 from dawnline.tui.cli.json_output import Document
-from dawnline.tui.cli.listings import badge, print_tally, remark
+from dawnline.tui.cli.listings import badge_of, print_tally, remark
 from dawnline.tui.cli.options import Json, NodeName, open_workspace
 from dawnline.tui.cli.output import Cell, clock_time, print_json, say, table
 from dawnline.tui.cli.paragraphs import paragraph, wrapped_note
@@ -102,7 +102,7 @@ def _print_record(record: "NodeRecord", now: float) -> None:
         if took and full_bar and past.is_successful_run:
             bar = "▇" * max(1, round(_BAR_WIDTH * min(1, took / full_bar)))
         return [
-            badge(view.shown_state),
+            badge_of(view),
             view.id,
             (f"{view.day:%a}", "dim"),
             clock_time(view.started if view.attempts else None, view.zone, view.day),

@@ -17,7 +17,8 @@ from dawnline.core.scheduling.wait_reasons import describe_poll
 from dawnline.tui.cli import json_output
 from dawnline.tui.cli.flow_sections import print_items, print_results
 from dawnline.tui.cli.listings import (
-    badge,
+    badge_of,
+    note_style,
     print_instances,
     print_remedies,
     print_tally,
@@ -191,13 +192,13 @@ def why(context: typer.Context, id: Id, item: Item = None, json: Json = False) -
 
 def _print_heading(view: "InstanceView", text: str) -> None:
     """Print the id, the state and the text. A text that does not fit the terminal goes below them."""
-    heading: list[Cell] = [(literal_text(view.id), "bold"), "  ", badge(view.shown_state)]
+    heading: list[Cell] = [(literal_text(view.id), "bold"), "  ", badge_of(view)]
     width = len(f"{view.id}  x {view.shown_state}  {text}")
     if text and sys.stdout.isatty() and width > shutil.get_terminal_size().columns:
         say(*heading)
-        paragraph(text, lead="  ")
+        paragraph(text, note_style(view), lead="  ")
     else:
-        say(*heading, f"  {text}".rstrip())
+        say(*heading, (f"  {text}".rstrip(), note_style(view)))
 
 
 def _print_section(title: str, rows: list[list[Cell]]) -> None:
@@ -207,19 +208,24 @@ def _print_section(title: str, rows: list[list[Cell]]) -> None:
 
 
 def _edge_row(edge: "EdgeView") -> list[Cell]:
-    state = badge(edge.instance.shown_state) if edge.instance else ("- absent", "dim")
+    state = badge_of(edge.instance) if edge.instance else ("- absent", "dim")
     return [state, edge.id, (edge.origin, "dim"), edge.note or ""]
 
 
 def _attempt_row(attempt: "AttemptView", zone: str) -> list[Cell]:
     origin = f"{attempt.cause}, version {attempt.version}"
+    if attempt.is_full_refresh:
+        origin += ", full refresh"
     if attempt.worker:
         origin += f", on {attempt.worker}"
     return [
         str(attempt.number),
-        badge(attempt.state),
+        badge_of(attempt),
         clock_time(attempt.started, zone),
         "" if attempt.finished is None else format_duration(attempt.finished - attempt.started),
         (origin, "dim"),
-        attempt.reason or (f"exit code {attempt.exit_code}" if attempt.exit_code else ""),
+        (
+            attempt.reason or (f"exit code {attempt.exit_code}" if attempt.exit_code else ""),
+            note_style(attempt),
+        ),
     ]

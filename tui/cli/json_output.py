@@ -98,6 +98,7 @@ def detail(view: "InstanceDetail") -> Document:
         "outage": _outage(view.outage, view.instance.zone) if view.outage else None,
         **flow_keys(view.node),
         "params": view.params,
+        "full_refresh": view.is_full_refresh,
         "results": view.results,
         "parents": [_edge(edge) for edge in view.parents],
         "children": [_edge(edge) for edge in view.children],
@@ -223,6 +224,7 @@ def _attempt(attempt: "AttemptView", node: Node, zone: str) -> Document:
         "log": str(attempt.log) if attempt.log and not attempt.mirror else None,
         "worker": attempt.worker,
         "params": attempt.params_of(node),
+        "full_refresh": attempt.is_full_refresh,
     }
 
 

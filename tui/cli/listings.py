@@ -12,11 +12,11 @@ from dawnline.core.model.states import SKIPPED, ShownState, State
 from dawnline.tui.cli.output import Cell, clock_time, say, table
 from dawnline.tui.cli.paragraphs import wrapped_note
 from dawnline.tui.formatting.flow_text import loop_progress
-from dawnline.tui.formatting.states import WORST_FIRST, glyph, style
+from dawnline.tui.formatting.states import WARNING_LOOK, WORST_FIRST, glyph, look_of, style
 
 if TYPE_CHECKING:
     from dawnline.core.scheduling.wait_reasons import WaitReason
-    from dawnline.core.workspace.views import InstanceView
+    from dawnline.core.workspace.views import AttemptView, InstanceView
     from dawnline.core.workspace.workspace import Workspace
 
 _MOST_REMEDIES = 5
@@ -27,11 +27,23 @@ def badge(state: ShownState) -> Cell:
     return f"{glyph(state)} {state}", style(state)
 
 
+def badge_of(view: "InstanceView | AttemptView") -> Cell:
+    """Return the badge of an instance or an attempt. Unlike a state alone, these may have a warning."""
+    sign, colour = look_of(view)
+    return f"{sign} {view.shown_state}", colour
+
+
+def note_style(view: "InstanceView | AttemptView") -> str:
+    return WARNING_LOOK[1] if view.has_warning else ""
+
+
 def remark(view: "InstanceView") -> str:
     """Return what else a reader should know about an instance, such as why it failed or was skipped."""
     remarks = []
     if view.frozen:
         remarks.append("frozen")
+    if view.wants_full_refresh:
+        remarks.append("full refresh")
     if view.imported:
         remarks.append("imported")
     if skip_reason := view.skip_reason:
@@ -59,12 +71,12 @@ def print_instances(
         if item_counts and view.key in item_counts:
             remarks.append(loop_progress(item_counts[view.key]))
         return [
-            badge(view.shown_state),
+            badge_of(view),
             view.id,
             clock_time(view.started if view.attempts else None, view.zone, day_of(now, view.zone)),
             "" if took is None else format_duration(took),
             str(view.attempts) if view.attempts > 1 else "",
-            "; ".join(filter(None, remarks)),
+            ("; ".join(filter(None, remarks)), note_style(view)),
         ]
 
     table(map(row, views), ("state", "instance", "started", "took", "tries", "note"))
@@ -87,7 +99,11 @@ def tally(counts: Mapping[ShownState, int]) -> list[Cell]:
 
 
 def print_tally(views: Sequence["InstanceView"]) -> None:
-    say(*tally(Counter(view.shown_state for view in views)))
+    cells = tally(Counter(view.shown_state for view in views))
+    if warned := sum(view.has_warning for view in views):
+        sign, colour = WARNING_LOOK
+        cells += ["  ", (f"{sign} {warned} with a warning", colour)]
+    say(*cells)
 
 
 def print_wait_reasons(wait_reasons: Sequence["WaitReason"], stream: TextIO | None = None) -> None:

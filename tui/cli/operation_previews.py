@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, TextIO
 
 from dawnline.core.common.plain_text import literal_text
 from dawnline.core.common.wording import count
-from dawnline.tui.cli.listings import badge
+from dawnline.tui.cli.listings import badge, badge_of
 from dawnline.tui.cli.output import Cell, say, table
+from dawnline.tui.formatting.full_refresh_text import full_refresh_warning
 
 if TYPE_CHECKING:
     from dawnline.core.workspace.operations import OperationPreview, PreviewStep
@@ -23,6 +24,8 @@ def print_preview(preview: "OperationPreview", stream: TextIO) -> None:
         _print_selected(preview.steps, stream)
     else:
         _print_named(preview.steps, stream)
+    if refreshed := preview.full_refreshes:
+        say((f"  ! {full_refresh_warning(view.node for view in refreshed)}", "magenta"), stream=stream)
 
 
 def _print_named(steps: Sequence["PreviewStep"], stream: TextIO) -> None:
@@ -71,4 +74,4 @@ def _print_first_of_each_sort(steps: Sequence["PreviewStep"], most: int, stream:
 
 def _row(step: "PreviewStep") -> list[Cell]:
     style = "" if step.changes else "dim"
-    return [badge(step.instance.shown_state), literal_text(step.instance.id), (step.text, style)]
+    return [badge_of(step.instance), literal_text(step.instance.id), (step.text, style)]

@@ -19,6 +19,7 @@ from dawnline.tui.cli.operation_previews import print_preview
 from dawnline.tui.cli.options import (
     DryRun,
     FreshParams,
+    FullRefresh,
     Id,
     Items,
     Json,
@@ -62,6 +63,7 @@ def rerun(
         bool, typer.Option("--restart", help="Kill a running instance, and run it again.")
     ] = False,
     fresh_params: FreshParams = False,
+    full_refresh: FullRefresh = False,
     yes: Yes = False,
     dry_run: DryRun = False,
     message: Message = None,
@@ -100,6 +102,7 @@ def rerun(
         fresh_params=fresh_params,
         restart=restart,
         all_items=all_items,
+        full_refresh=full_refresh,
     )
     operate(workspace, operation, ConfirmationFlags(yes, dry_run, message, json), selectors)
 
@@ -210,6 +213,8 @@ def operate(
     document: dict[str, object] = {"affected": [view.id for view in preview.affected], "unchanged": unchanged}
     if loops := [step for step in preview.steps if step.items]:
         document["items"] = {step.instance.id: step.items for step in loops}
+    if operation.full_refresh:
+        document["full_refresh"] = [view.id for view in preview.full_refreshes]
     if operation.verb is OperationType.RERUN:
         use_live_values = flags.confirm_with_params(
             document, preview.changed_values, fresh_params=operation.fresh_params

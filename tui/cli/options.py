@@ -24,6 +24,9 @@ LARGEST_NUMBER = 10**9  # for ids and counts, so that they fit the database's in
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the preview, and change nothing.")]
+FullRefresh = Annotated[
+    bool, typer.Option("--full-refresh", help="dbt models and seeds rebuild their tables from nothing.")
+]
 FreshParams = Annotated[
     bool,
     typer.Option(

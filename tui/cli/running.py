@@ -25,7 +25,7 @@ from dawnline.tui.cli.progress import progress_bar
 if TYPE_CHECKING:
     from dawnline.core.workspace.runs import RunResult
 
-_MOST_LISTED = 60  # with more instances than this, only those that did not succeed are listed
+_MOST_LISTED = 60  # with more instances than this, those that succeeded without a warning are not listed
 _MOST_NAMED = 5  # how many of the instances that had already run are named
 
 
@@ -96,7 +96,9 @@ def print_run_result(result: "RunResult", now: float) -> None:
     if len(views) <= _MOST_LISTED:
         print_instances(views, now)
     else:
-        print_instances([view for view in views if view.state is not State.SUCCEEDED], now)
+        print_instances(
+            [view for view in views if view.state is not State.SUCCEEDED or view.has_warning], now
+        )
     print_tally(views)
     if result.wait_reasons:
         say(("\nHeld by", "bold"))

@@ -10,10 +10,11 @@ from dawnline.core.model.requests import Trigger
 from dawnline.core.model.states import State
 from dawnline.tui.cli import completion, json_output
 from dawnline.tui.cli.listings import note_pauses
-from dawnline.tui.cli.options import Json, Message, NodeName, open_workspace
+from dawnline.tui.cli.options import FullRefresh, Json, Message, NodeName, open_workspace
 from dawnline.tui.cli.output import note, print_json, say
 from dawnline.tui.cli.progress import progress_bar
 from dawnline.tui.cli.running import print_run_result
+from dawnline.tui.formatting.full_refresh_text import full_refresh_warning
 
 if TYPE_CHECKING:
     from dawnline.core.workspace.triggers import TriggeredRun, TriggerPreview
@@ -43,6 +44,7 @@ def trigger(
     wait: Annotated[
         bool, typer.Option("--wait", help="Wait for the run, and exit 1 unless it succeeds.")
     ] = False,
+    full_refresh: FullRefresh = False,
     message: Message = None,
     json: Json = False,
 ) -> None:
@@ -53,12 +55,16 @@ def trigger(
     dawnline trigger export --param region=eu --wait
     dawnline trigger load --downstream --key delivery-1042
     """
-    request = Trigger(node, _parse_params(param or []), downstream, key, is_awaited=wait)
+    request = Trigger(
+        node, _parse_params(param or []), downstream, key, is_awaited=wait, full_refresh=full_refresh
+    )
     workspace = open_workspace(context)
     preview = workspace.triggers.preview(request)
     run = workspace.triggers.start(request, message)
     if not json:
         _print_run(run, with_ids=not wait)
+    if run.created and full_refresh:
+        note(full_refresh_warning(each.name for each in preview.nodes if each.can_full_refresh))
     if run.created:
         _note_obstacles(preview, with_waits=not wait)
     if wait:

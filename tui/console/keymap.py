@@ -423,6 +423,13 @@ _preview.add(
     "Rerun all of a loop's items, or not",
     lambda page: page.do_switch_items(),
 )
+_preview.add(
+    "B",
+    "switch_full_refresh",
+    "full refresh",
+    "Rebuild dbt's tables from nothing, or not",
+    lambda page: page.do_switch_full_refresh(),
+)
 _preview.add("a", "length", "how long", "Say how long to pause or to mute", lambda page: page.do_length())
 
 _moving = _ActionGroup[Page](KeyScope.MOVING)

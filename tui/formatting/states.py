@@ -7,7 +7,9 @@ from dawnline.core.model.states import SKIP_REASONS, SKIPPED, ShownState, State
 if TYPE_CHECKING:
     from rich.text import Text
 
-__all__ = ["SKIP_REASONS", "WORST_FIRST", "badge", "glyph", "style"]
+    from dawnline.core.workspace.views import AttemptView, InstanceView
+
+__all__ = ["SKIP_REASONS", "WARNING_LOOK", "WORST_FIRST", "badge", "badge_of", "glyph", "look_of", "style"]
 
 # The worst state is first. colours.py adjusts these colours for white terminals.
 _LOOKS: dict[ShownState, tuple[str, str]] = {
@@ -22,6 +24,7 @@ _LOOKS: dict[ShownState, tuple[str, str]] = {
     SKIPPED: ("»", "dim"),
 }
 WORST_FIRST = tuple(_LOOKS)
+WARNING_LOOK = ("!", "yellow")  # for a success with a warning
 
 
 def glyph(state: ShownState) -> str:
@@ -30,6 +33,19 @@ def glyph(state: ShownState) -> str:
 
 def style(state: ShownState) -> str:
     return _LOOKS[state][1]
+
+
+def look_of(view: "InstanceView | AttemptView") -> tuple[str, str]:
+    """Return the sign and the colour of an instance or an attempt."""
+    return WARNING_LOOK if view.has_warning else _LOOKS[view.shown_state]
+
+
+def badge_of(view: "InstanceView | AttemptView") -> "Text":
+    """Return the badge of an instance or an attempt. Unlike a state alone, these may have a warning."""
+    from rich.text import Text
+
+    sign, colour = look_of(view)
+    return Text.assemble((f"{sign} {view.shown_state.value}", colour))
 
 
 def badge(state: ShownState) -> "Text":

@@ -190,8 +190,8 @@ def _factor_tonight(
 
 
 def _is_timed(item: Instance) -> bool:
-    """Return whether the item ran to its end. One with a reason was marked as succeeded."""
-    return item.state is State.SUCCEEDED and not item.reason and item.started is not None
+    """Return whether the item ran to its end. One that was marked as succeeded did not."""
+    return item.has_succeeded_by_itself and item.started is not None
 
 
 def _seconds_of(item: Instance, now: float) -> float:

@@ -64,8 +64,7 @@ def _observations(durations: Durations, instances: list[Instance], now: float) -
     model = durations.model
     latest_by_node = {}
     for instance in sorted(instances, key=lambda each: each.key):
-        # An instance with a reason was marked as succeeded, so its time says nothing.
-        has_succeeded = instance.state is State.SUCCEEDED and not instance.reason
+        has_succeeded = instance.has_succeeded_by_itself  # The time of a marked instance says nothing.
         is_timed = (has_succeeded or instance.state is State.RUNNING) and instance.backfill is None
         node = model.nodes[instance.node_number]
         # A loop's time depends on its list, and a triggered run's on its parameters.

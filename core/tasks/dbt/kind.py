@@ -1,12 +1,18 @@
 """Registers the `dbt` task kind."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from dawnline.core.interfaces.task_kind import SourceText, TaskKind, WarmStart
+from dawnline.core.interfaces.task_kind import ResultList, SourceText, TaskKind, WarmStart
 from dawnline.core.model.job import Job
 from dawnline.core.tasks.dbt.definition import TESTS, DbtTask
+
+# running/results.py prints these blocks, with the model before its tests, and then its own last line.
+_COMPILED_SQL = re.compile(
+    r"^(Compiled SQL of [^\n]+):\n(.*?)(?=\n\nCompiled SQL of |\n\ndawnline: |\Z)", re.MULTILINE | re.DOTALL
+)
 
 
 class DbtKind(TaskKind[DbtTask]):
@@ -18,7 +24,11 @@ class DbtKind(TaskKind[DbtTask]):
     title = "dbt"
     generates_nodes = True
     facts_in_show = True
-    can_full_refresh = True
+    logs_code = True
+    result_lists = (
+        ResultList("failed_tests", "Failed tests", is_failure=True),
+        ResultList("warned_tests", "Tests that warned", is_failure=False),
+    )
 
     def keys(self) -> Any:
         from dawnline.core.tasks.dbt.keys import DbtSection
@@ -35,6 +45,9 @@ class DbtKind(TaskKind[DbtTask]):
 
         return warm_start_for(task, job)
 
+    def can_full_refresh(self, task: DbtTask) -> bool:
+        return task.resource_type in ("model", "seed")  # dbt never rebuilds a snapshot.
+
     def facts(self, task: DbtTask) -> list[tuple[str, str]]:
         project = task.project
         facts = [("Project", project.folder + (f", target {project.target}" if project.target else ""))]
@@ -49,6 +62,9 @@ class DbtKind(TaskKind[DbtTask]):
 
     def source_text(self, task: DbtTask) -> SourceText | None:
         return SourceText(task.file or task.resource_type, task.text) if task.text else None
+
+    def code_in_log(self, log_end: str) -> list[SourceText]:
+        return [SourceText(*found) for found in reversed(_COMPILED_SQL.findall(log_end))]
 
 
 DBT = DbtKind()

@@ -11,7 +11,7 @@ from dawnline.core.common.durations import format_duration
 from dawnline.core.common.plain_text import literal_text, one_line, shortened
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
-from dawnline.core.interfaces.task_kind import task_kind
+from dawnline.core.interfaces.task_kind import SourceText, task_kind
 from dawnline.core.model.definitions import (
     Dependency,
     Match,
@@ -23,7 +23,7 @@ from dawnline.core.model.definitions import (
 )
 from dawnline.core.model.ids import business_date
 from dawnline.core.model.polls import Poll, ProbeStatus
-from dawnline.core.model.states import ACTIVE, PENDING, State
+from dawnline.core.model.states import ACTIVE, PENDING, UNSUCCESSFUL, State
 from dawnline.core.scheduling.graph import consumers
 from dawnline.core.scheduling.wait_reasons import WaitReason
 from dawnline.core.workspace.loop_items import LoopSummary
@@ -46,7 +46,7 @@ from dawnline.tui.console.content.instance_cells import (
 )
 from dawnline.tui.console.widgets.sheet import Fact, facts, inert_text, section
 from dawnline.tui.formatting.flow_text import loop_progress
-from dawnline.tui.formatting.states import badge, glyph, style
+from dawnline.tui.formatting.states import WARNING_LOOK, badge_of, glyph, look_of, style
 
 _MOST_ROWS = 12  # A list in a sheet shows at most this many rows.
 _MOST_EDGES = 100
@@ -68,8 +68,12 @@ def instance_sheet(
     now: float,
     *,
     brief: bool = False,
+    code: Sequence[SourceText] = (),
 ) -> RenderableType:
-    """Describe an instance. The `brief` form is for a pane, and leaves out the definition."""
+    """Describe an instance. The `brief` form is for a pane, and leaves out the definition.
+
+    `code` is what its last attempt has really run. After a failure or a warning, it is near the top.
+    """
     instance = detail.instance
     node = detail.node
     request = detail.last_request
@@ -83,11 +87,14 @@ def instance_sheet(
     ran = f"{format_time(instance.started)} → {finished}  ({duration_text(instance, now)})"
     scheduled = local_time(instance.scheduled, node.timezone)
     operated = f"{request.verb} by {request.user} at {format_time(request.created)}" if request else None
+    listed = {each.name for each in task_kind(node.kind).result_lists}
+    other_results = {name: values for name, values in detail.results.items() if name not in listed}
     pairs: list[Fact] = [
         (
             "Outcome",
-            None if pending or instance.dry_run else Text(end_reason(instance), style(instance.state)),
+            None if pending or instance.dry_run else Text(end_reason(instance), look_of(instance)[1]),
         ),
+        ("Mode", Text("full refresh", "magenta") if detail.is_full_refresh else None),
         ("Items", (loop_progress(loop.counts) if loop.counts else "The list is empty") if loop else None),
         ("Report", "Press v to see it, with the rows that differ" if found_differences(instance) else None),
         ("Held by", Text("\n").join(reason_lines)),
@@ -100,7 +107,7 @@ def instance_sheet(
         ("Skipped", instance.skip_reason),
         ("Ran", ran if duration_text(instance, now) else None),
         ("Worker", detail.attempts[-1].worker if detail.attempts and not pending else None),
-        ("Results", result_lines(detail.results, 3 if brief else _MOST_ROWS)),
+        ("Results", result_lines(other_results, 3 if brief else _MOST_ROWS)),
         ("Read", values_read(detail)),
         *flow_settings(node),
         (
@@ -119,6 +126,7 @@ def instance_sheet(
         ("Operated", f"{operated}: {request.message}" if request and request.message else operated),
     ]
     parts: list[RenderableType] = [title(instance), Text(), facts(pairs)]
+    parts += _result_list_sections(detail, 3 if brief else _MOST_ROWS)
     if loop and loop.notable and not brief:
         item_rows = [_item_row(item, now) for item in loop.notable]
         parts.append(section("Items", _table(item_rows, loop.counts.total(), MOST_ITEMS)))
@@ -128,6 +136,10 @@ def instance_sheet(
             for each in reversed(detail.attempts)
         ]
         parts.append(section("Attempts", _table(rows, len(rows), 3 if brief else _MOST_ROWS)))
+    code_sections = [_code_section(each) for each in code]
+    if instance.state in UNSUCCESSFUL or instance.has_warning:
+        parts += code_sections
+        code_sections = []
     for heading, edges in (("Parents", detail.parents), ("Children", detail.children)):
         if edges:
             rows = [_edge_row(edge, brief) for edge in edges[:_MOST_ROWS]]
@@ -135,7 +147,18 @@ def instance_sheet(
     if not brief:
         parts += [section("Definition", facts([*_settings(node), ("Outputs", ", ".join(node.outputs))]))]
         parts += _task_sections(node)
-    return Group(*parts)
+    return Group(*parts, *code_sections)
+
+
+def _result_list_sections(detail: InstanceDetail, most: int) -> list[RenderableType]:
+    """Return a section for each result that the task's kind shows as a list, such as the failed tests."""
+    sections = []
+    for listed in task_kind(detail.node.kind).result_lists:
+        if values := detail.results.get(listed.name):
+            sign, colour = (glyph(State.FAILED), "red") if listed.is_failure else WARNING_LOOK
+            rows = [[Text.assemble((f"{sign} ", colour), literal_text(value))] for value in values[:most]]
+            sections.append(section(listed.heading, _table(rows, len(values), most)))
+    return sections
 
 
 def _poll_facts(poll: Poll, format_time: Callable[[float | None], str]) -> list[Fact]:
@@ -255,11 +278,15 @@ def _task_sections(node: Node) -> list[RenderableType]:
     if task_facts := kind.facts(node.task):
         sections.append(section(kind.title, facts(task_facts)))
     if source := kind.source_text(node.task):
-        lines = source.text.rstrip().splitlines()
-        if len(lines) > _MOST_CODE_LINES:
-            lines[_MOST_CODE_LINES:] = [f"… {count(len(lines) - _MOST_CODE_LINES, 'more line')}"]
-        sections.append(section(one_line(source.heading), inert_text("\n".join(lines))))
+        sections.append(_code_section(source))
     return sections
+
+
+def _code_section(source: SourceText) -> RenderableType:
+    lines = source.text.rstrip().splitlines()
+    if len(lines) > _MOST_CODE_LINES:
+        lines[_MOST_CODE_LINES:] = [f"… {count(len(lines) - _MOST_CODE_LINES, 'more line')}"]
+    return section(one_line(source.heading), inert_text("\n".join(lines)))
 
 
 def _attempt_row(attempt: AttemptView, started: str, other_params: str) -> tuple[Text, ...]:
@@ -269,6 +296,7 @@ def _attempt_row(attempt: AttemptView, started: str, other_params: str) -> tuple
             filter(
                 None,
                 (
+                    "full refresh" if attempt.is_full_refresh else "",
                     end_reason(attempt) or cause_text(attempt.cause),
                     shortened(other_params, _MOST_PARAM_CHARACTERS),
                 ),
@@ -276,7 +304,7 @@ def _attempt_row(attempt: AttemptView, started: str, other_params: str) -> tuple
         ),
         "dim",
     )
-    return Text(str(attempt.number), "dim"), badge(attempt.state), Text(started), Text(length), why
+    return Text(str(attempt.number), "dim"), badge_of(attempt), Text(started), Text(length), why
 
 
 def _item_row(item: InstanceView, now: float) -> tuple[Text, ...]:

@@ -99,6 +99,7 @@ def fold_cycles(
             may_fold = not row.frozen and not row.attempts
         else:
             may_fold = row.state is succeeded and not (row.scheduled > now and row.ran_early(now))
+            may_fold = may_fold and not (row.reason and row.has_warning)
         if may_fold and (row.key not in selected or fold_key(row) in opened):
             by_fold[fold_key(row)].append(row)
         else:

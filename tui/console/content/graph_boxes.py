@@ -11,7 +11,7 @@ from dawnline.core.workspace.views import InstanceView
 from dawnline.tui.console.content.instance_cells import state_counts
 from dawnline.tui.console.widgets.bar import first_fitting
 from dawnline.tui.console.widgets.lines import fit_to_width, shorten_name
-from dawnline.tui.formatting.states import glyph, style
+from dawnline.tui.formatting.states import glyph, look_of
 
 KEY_PATH_STYLE = "bold magenta"
 _SELECTED_STYLE = "reverse bold"
@@ -42,7 +42,8 @@ class BoxFacts(NamedTuple):
         state = self.instance.shown_state
         if self.instance.frozen:
             return glyph(state), "frozen", "bold blue"
-        return glyph(state), state.value, style(state)
+        sign, colour = look_of(self.instance)
+        return sign, state.value, colour
 
 
 class _Border(NamedTuple):

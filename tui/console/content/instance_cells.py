@@ -13,6 +13,7 @@ from dawnline.core.common.plain_text import literal_text, one_line
 from dawnline.core.common.time_zones import local_time
 from dawnline.core.common.wording import count
 from dawnline.core.interfaces.task_kind import task_kind
+from dawnline.core.model.instance import WARNING
 from dawnline.core.model.pauses import Pause
 from dawnline.core.model.states import (
     ACTIVE,
@@ -28,7 +29,7 @@ from dawnline.tui.console.content.flow_facts import short_progress
 from dawnline.tui.console.content.pause_cells import paused_note
 from dawnline.tui.console.widgets.bar import first_fitting
 from dawnline.tui.console.widgets.lines import notice, shorten_name
-from dawnline.tui.formatting.states import WORST_FIRST, badge, glyph, style
+from dawnline.tui.formatting.states import WARNING_LOOK, WORST_FIRST, badge_of, glyph, style
 
 STATE_WIDTH = 11
 CHANGE_DAY_HINT = "Press [ or ] to change the day, or t to go to today."
@@ -134,6 +135,8 @@ def instance_note(
         parts.append(Text("ran early", "bold red"))
     if pause := pause_holding(instance, held_nodes or {}, now):
         parts.append(paused_note(pause))
+    if instance.wants_full_refresh:
+        parts.append(Text("full refresh", "magenta"))
     if item_counts:
         parts.append(short_progress(item_counts))
     elif instance.items is not None and instance.state not in PENDING and not instance.reason:
@@ -142,6 +145,8 @@ def instance_note(
         pass  # Its reason is the explanation above.
     elif instance.state is State.RUNNING and task_kind(instance.kind).is_polled:
         parts.append(Text("polling", "dim") if has_engine else Text("not polled", "magenta"))
+    elif instance.has_warning:
+        parts.append(Text(end_reason(instance).removeprefix(WARNING), WARNING_LOOK[1]))
     elif instance.state not in PENDING:
         parts.append(Text(end_reason(instance), "" if instance.state in UNSUCCESSFUL else "dim"))
     elif instance.cause is AttemptCause.RETRY:
@@ -173,7 +178,7 @@ def is_failing(instance: InstanceView) -> bool:
 
 
 def state_badge(instance: InstanceView | None) -> Text:
-    return badge(instance.shown_state) if instance else Text("– absent", "dim")
+    return badge_of(instance) if instance else Text("– absent", "dim")
 
 
 def state_counts(counts: Counter[ShownState]) -> Text:
@@ -190,7 +195,7 @@ def title(instance: InstanceView, room: int | None = None) -> Text:
     name = Text.assemble((one_line(node), "bold"), (f"@{when}", "dim"))
     if instance.item is not None:
         name.append(f"[{literal_text(instance.item)}]", "bold")
-    state = badge(instance.shown_state)
+    state = badge_of(instance)
     return Text.assemble(name if room is None else shorten_name(name, room - state.cell_len - 2), "  ", state)
 
 

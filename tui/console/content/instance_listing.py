@@ -25,6 +25,7 @@ from dawnline.tui.formatting.states import WORST_FIRST
 _TROUBLE = UNSUCCESSFUL | {State.KILLING}
 _RANKS = {state: rank for rank, state in enumerate(WORST_FIRST)}
 _NEEDS_PERSON = _RANKS[State.KILLING] + 0.5  # This rank is after the failures, and before the running ones.
+_WARNED = _RANKS[State.QUEUED] + 0.5  # This rank is before the instances that only wait.
 
 Fold = FoldedCycles | FoldedFailures
 ListRow = InstanceView | Fold
@@ -65,6 +66,7 @@ class Listing:
     kept_for_items: frozenset[int]  # the loops that are listed only because some of their items match
     loops: LoopRows
     counts: Counter[ShownState]  # These count the whole day, not only the rows that match.
+    warning_count: int  # how many of the day's instances have succeeded with a warning
     name_width: int
     workflow_width: int
     has_seconds: bool  # whether some scheduled time is not a whole minute
@@ -99,6 +101,8 @@ def severity(instance: InstanceView) -> float:
 
     A frozen instance needs a person, so it comes before running ones.
     """
+    if instance.reason and instance.has_warning:
+        return _WARNED
     rank = _RANKS[instance.shown_state]
     return min(rank, _NEEDS_PERSON) if instance.frozen and is_trouble(instance) else rank
 
@@ -145,6 +149,7 @@ def listing_of(
     shown = _with_items(_with_folds(rows, folds), items)
     by_key = {fold.key: fold for fold in folds}
     counts = Counter(map(attrgetter("shown_state"), source))
+    warning_count = sum(each.has_warning for each in source if each.reason)
     if previous and _has_same_names(previous, source, options, loops):
         return replace(
             previous,
@@ -155,6 +160,7 @@ def listing_of(
             kept_for_items=kept_for_items,
             loops=loops,
             counts=counts,
+            warning_count=warning_count,
         )
     names = {row.node for row in source}
     names |= {row_name(row) for row in source if row.key >= FIRST_TRIGGERED_KEY}
@@ -173,6 +179,7 @@ def listing_of(
         kept_for_items,
         loops,
         counts,
+        warning_count,
         name_width,
         workflow_width,
         has_seconds,

@@ -154,6 +154,12 @@ class Confirmation(Dialog, Generic[Preview]):
     def do_switch_items(self) -> None:
         self.console.say("Only the rerun of a loop that did not succeed can leave out items.")
 
+    def do_switch_full_refresh(self) -> None:
+        self.console.say("Only a rerun or a trigger of a dbt model or seed can be a full refresh.")
+
+    def switch_full_refresh_hint(self, *, full_refresh: bool) -> tuple[str, str | None]:
+        return "switch_full_refresh", "no full refresh" if full_refresh else None
+
     def do_length(self) -> None:
         self.console.say("Only a pause, or the muting of an event, can have an end time.")
 

@@ -10,8 +10,10 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 
 from dawnline.core.common.errors import DawnlineError
+from dawnline.core.interfaces.task_kind import SourceText
 from dawnline.core.model.states import PENDING
 from dawnline.core.scheduling.wait_reasons import WaitReason
+from dawnline.core.workspace.logged_code import logged_code
 from dawnline.core.workspace.loop_items import LoopSummary, summarise_loop
 from dawnline.core.workspace.views import AttemptView, InstanceDetail, InstanceView
 from dawnline.core.workspace.workspace import Workspace
@@ -33,6 +35,11 @@ class _DetailsRead(NamedTuple):
     loop: LoopSummary | None
 
 
+class _PageRead(NamedTuple):
+    details: _DetailsRead
+    code: Sequence[SourceText]
+
+
 class _PaneRead(NamedTuple):
     details: _DetailsRead
     log_owner: InstanceView  # the instance itself, or for a loop its most notable item
@@ -43,6 +50,11 @@ def _read(workspace: Workspace, key: int) -> _DetailsRead:
     detail = workspace.instances.detail(key)
     wait_reasons = workspace.instances.why(key) if detail.instance.state in PENDING else []
     return _DetailsRead(detail, wait_reasons, summarise_loop(workspace.state, detail.instance, MOST_ITEMS))
+
+
+def _read_for_page(workspace: Workspace, key: int) -> _PageRead:
+    details = _read(workspace, key)
+    return _PageRead(details, logged_code(details.detail))
 
 
 def _read_for_pane(workspace: Workspace, key: int) -> _PaneRead:
@@ -58,7 +70,7 @@ class DetailsPage(Page):
 
     breadcrumb = "details"
     body: Sheet
-    reader: BackgroundReader[_DetailsRead]
+    reader: BackgroundReader[_PageRead]
 
     def __init__(self, instance: InstanceView) -> None:
         super().__init__()
@@ -83,12 +95,13 @@ class DetailsPage(Page):
         return hints + hints_for("back", "parents", "children", "copy")
 
     def reload(self) -> None:
-        self.reader.read(partial(_read, self.workspace, self._instance.key))
+        self.reader.read(partial(_read_for_page, self.workspace, self._instance.key))
 
-    def _show(self, read: _DetailsRead) -> None:
-        self._instance = read.detail.instance
-        self._has_results = bool(read.detail.results)
-        self.body.show(instance_sheet(*read, self.console.now))
+    def _show(self, read: _PageRead) -> None:
+        detail = read.details.detail
+        self._instance = detail.instance
+        self._has_results = bool(detail.results)
+        self.body.show(instance_sheet(*read.details, self.console.now, code=read.code))
 
 
 class InstancePane(Widget):

@@ -13,7 +13,7 @@ from dawnline.core.model.states import SKIPPED, ShownState, State
 from dawnline.tui.console.actions import KEY_STYLE, Action, KeyScope
 from dawnline.tui.console.screens.page import Hints, Page
 from dawnline.tui.console.widgets.sheet import Sheet
-from dawnline.tui.formatting.states import WORST_FIRST, badge
+from dawnline.tui.formatting.states import WARNING_LOOK, WORST_FIRST, badge
 from dawnline.tui.formatting.statuses import status_badge
 
 _STATE_MEANINGS: dict[ShownState, str] = {
@@ -59,7 +59,10 @@ class HelpPage(Page):
 
     def on_resize(self) -> None:
         sections = [(scope.value, self._keys(scope)) for scope in self._order]
-        sections.append(("States", [(badge(state), _STATE_MEANINGS[state]) for state in WORST_FIRST]))
+        states = [(badge(state), _STATE_MEANINGS[state]) for state in WORST_FIRST]
+        sign, colour = WARNING_LOOK
+        states.append((Text(f"{sign} {State.SUCCEEDED}", colour), "It is done, but with a warning"))
+        sections.append(("States", states))
         sections.append(
             ("Statuses of baselines", [(Text(*status_badge(s)), _STATUS_MEANINGS[s]) for s in BaselineStatus])
         )

@@ -21,7 +21,7 @@ from dawnline.tui.console.content.instance_listing import (
 )
 from dawnline.tui.console.screens.page import ConsoleServices
 from dawnline.tui.console.widgets.virtual_list import Column
-from dawnline.tui.formatting.states import badge
+from dawnline.tui.formatting.states import badge_of
 
 _NAME_WIDTH = 22  # A longer name gets more cells only if there is room.
 _NOTE_WIDTH = 15
@@ -41,7 +41,7 @@ def instance_columns(listing: Listing, console: ConsoleServices) -> list[Column[
         if isinstance(row, Fold):
             return Text(row.label)
         is_inside = row.item is not None or listing.fold_of(row)
-        return Text.assemble((_INSIDE_FOLD if is_inside else "", "dim"), badge(row.shown_state))
+        return Text.assemble((_INSIDE_FOLD if is_inside else "", "dim"), badge_of(row))
 
     def name(row: ListRow) -> Text:
         if isinstance(row, FoldedFailures):

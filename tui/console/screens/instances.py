@@ -47,7 +47,7 @@ from dawnline.tui.console.widgets.bar import Sides, StatusBar
 from dawnline.tui.console.widgets.lines import notice
 from dawnline.tui.console.widgets.prompt import Prompt
 from dawnline.tui.console.widgets.virtual_list import VirtualList
-from dawnline.tui.formatting.states import WORST_FIRST, glyph, style
+from dawnline.tui.formatting.states import WARNING_LOOK, WORST_FIRST, glyph, style
 
 
 class InstancesPage(DayPage[ListRow]):
@@ -397,6 +397,8 @@ class InstancesPage(DayPage[ListRow]):
         counts = [
             SummaryCount(states[each], each, glyph(each), style(each)) for each in WORST_FIRST if states[each]
         ]
+        if warned := self._listing.warning_count:
+            counts.append(SummaryCount(warned, "warned", *WARNING_LOOK))
         return day_with_counts(day, counts, room - right.cell_len - 2), right
 
     def _count_marked(self) -> int:

@@ -20,7 +20,8 @@ from dawnline.tui.console.screens.confirmation import Confirmation
 from dawnline.tui.console.screens.page import Hints, Page
 from dawnline.tui.console.widgets.sheet import inert_text
 from dawnline.tui.console.widgets.virtual_list import Column, VirtualList
-from dawnline.tui.formatting.states import badge
+from dawnline.tui.formatting.full_refresh_text import full_refresh_warning
+from dawnline.tui.formatting.states import badge_of
 
 _WORDS = {  # the dialog's title, and the message after the operation is applied
     OperationType.RERUN: ("Rerun", "Will run again"),
@@ -72,6 +73,9 @@ class PreviewDialog(Confirmation[OperationPreview]):
         self._steps.show(steps)
         if through := preview.operation.through:
             lines.append(Text(f"Later cycles that depend on these are included, up to {through}."))
+        if refreshed := preview.full_refreshes:
+            lines.append(Text(full_refresh_warning(each.node for each in refreshed), "bold magenta"))
+        self.set_class(preview.operation.verb in _DESTRUCTIVE or bool(refreshed), "destructive")
         lines += self.values_summary(preview.changed_values, fresh_params=preview.operation.fresh_params)
         if preview.operation.verb is OperationType.RERUN:
             lines += self._pause_warnings(preview.affected) + self.no_engine_warning()
@@ -106,6 +110,8 @@ class PreviewDialog(Confirmation[OperationPreview]):
             hints.append(self.switch_values_hint(fresh_params=self._operation.fresh_params))
         if self._can_switch_items:
             hints.append(("switch_items", "failed items" if self._operation.all_items else None))
+        if self._can_full_refresh:
+            hints.append(self.switch_full_refresh_hint(full_refresh=self._operation.full_refresh))
         if any(step.optional for step in self._steps.rows):
             hints.append(("leave_out", None))
         if self._operation.downstream:
@@ -133,6 +139,17 @@ class PreviewDialog(Confirmation[OperationPreview]):
             self.read_again()
         else:
             super().do_switch_items()
+
+    @property
+    def _can_full_refresh(self) -> bool:
+        return self.preview is not None and any(step.can_full_refresh for step in self.preview.steps)
+
+    def do_switch_full_refresh(self) -> None:
+        if self._can_full_refresh:
+            self._operation = replace(self._operation, full_refresh=not self._operation.full_refresh)
+            self.read_again()
+        else:
+            super().do_switch_full_refresh()
 
     def do_leave_out(self) -> None:
         step = self._steps.selected
@@ -195,7 +212,7 @@ def _columns(steps: list[PreviewStep]) -> list[Column[PreviewStep]]:
     return [
         Column(
             "",
-            lambda step: badge(step.instance.shown_state),
+            lambda step: badge_of(step.instance),
             max(len(each.shown_state) for each in instances) + 2,
         ),
         Column(

@@ -1,6 +1,7 @@
 """Asks for the parameters of a run on demand, previews the run, and shows it once it exists."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -16,8 +17,9 @@ from dawnline.tui.console.screens.chosen_instances import ChosenInstancesPage
 from dawnline.tui.console.screens.confirmation import Confirmation
 from dawnline.tui.console.screens.form import FormDialog
 from dawnline.tui.console.screens.form_fields import SwitchField, TextField
-from dawnline.tui.console.screens.page import Page
+from dawnline.tui.console.screens.page import Hints, Page
 from dawnline.tui.console.widgets.sheet import inert_text
+from dawnline.tui.formatting.full_refresh_text import full_refresh_warning
 
 _MOST_LISTED = 200
 
@@ -55,7 +57,7 @@ class TriggerDialog(Confirmation[TriggerPreview]):
         return workspace.triggers.preview(self._trigger)
 
     def present(self, preview: TriggerPreview) -> list[Text]:
-        rows = [(inert_text(node.name), _start_of(node)) for node in preview.nodes]
+        rows = [(inert_text(node.name), _start_of(node, self._trigger)) for node in preview.nodes]
         rows += [
             (inert_text(name, "dim"), inert_text(f"is left out: {why}", "dim"))
             for name, why in preview.left_out.items()
@@ -71,7 +73,28 @@ class TriggerDialog(Confirmation[TriggerPreview]):
             parts = [*lines, Text(), *parts]
         self.show_content(Group(*parts))
         total = Text(f"A new run will have {count(len(preview.nodes), 'instance')}.", "bold")
-        return [Text(), total, *self.no_engine_warning()]
+        summary = [Text(), total]
+        if self._trigger.full_refresh:
+            names = (node.name for node in preview.nodes if node.can_full_refresh)
+            summary.append(Text(full_refresh_warning(names), "bold magenta"))
+        self.set_class(self._trigger.full_refresh, "destructive")
+        return summary + self.no_engine_warning()
+
+    @property
+    def _can_full_refresh(self) -> bool:
+        return self.preview is not None and any(node.can_full_refresh for node in self.preview.nodes)
+
+    def extra_hints(self) -> Hints:
+        if not self._can_full_refresh:
+            return []
+        return [self.switch_full_refresh_hint(full_refresh=self._trigger.full_refresh)]
+
+    def do_switch_full_refresh(self) -> None:
+        if self._can_full_refresh:
+            self._trigger = replace(self._trigger, full_refresh=not self._trigger.full_refresh)
+            self.read_again()
+        else:
+            super().do_switch_full_refresh()
 
     def apply(self, workspace: Workspace, preview: TriggerPreview, message: str | None) -> str:
         run = workspace.triggers.start(self._trigger, message)
@@ -86,9 +109,12 @@ class TriggerDialog(Confirmation[TriggerPreview]):
             self.console.open(ChosenInstancesPage(f"run {first.run}", first.day, keys, open_loops=False))
 
 
-def _start_of(node: TriggeredNode) -> Text:
+def _start_of(node: TriggeredNode, trigger: Trigger) -> Text:
+    text = Text("gets a new instance", "dim")
     if node.is_paused:
-        return Text("will be frozen, because its node is paused", "magenta")
-    if node.waits_for:
-        return inert_text(f"will wait for {first_names(node.waits_for)}, outside the run", "magenta")
-    return Text("gets a new instance", "dim")
+        text = Text("will be frozen, because its node is paused", "magenta")
+    elif node.waits_for:
+        text = inert_text(f"will wait for {first_names(node.waits_for)}, outside the run", "magenta")
+    if trigger.full_refresh and node.can_full_refresh:
+        text.append(" · full refresh", "not dim magenta")
+    return text

@@ -26,7 +26,7 @@ from dawnline.tui.console.screens.page import WIDE_SCREEN, Hints, ListPage, Page
 from dawnline.tui.console.widgets.lines import error_notice, notice
 from dawnline.tui.console.widgets.sheet import Sheet, facts, inert_text
 from dawnline.tui.console.widgets.virtual_list import Column, VirtualList
-from dawnline.tui.formatting.states import WORST_FIRST, badge, glyph, style
+from dawnline.tui.formatting.states import WORST_FIRST, badge_of, glyph, style
 
 _FEW_NODES = 200  # With up to this many nodes, all workflows are expanded at first.
 _NAME_WIDTH = 30  # A longer name gets more cells only if there is room.
@@ -221,7 +221,7 @@ class WorkflowsPage(ListPage[Branch]):
             return state_counts(self._tree.counts[branch.path[0]])
         instance = self.instance_of(branch)
         instances = self._tree.instances.get(branch.path[-1], [])
-        text = badge(instance.shown_state) if instance else Text("– none", "dim")
+        text = badge_of(instance) if instance else Text("– none", "dim")
         if branch.node.paused or (instance and instance.frozen):
             text.append(" paused" if branch.node.paused else " frozen", "bold blue")
         elif branch.path[-1] in self.console.poller.held_nodes:
