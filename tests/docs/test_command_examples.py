@@ -75,6 +75,8 @@ FOLLOWED = {commands for page in PAGES for commands, _ in steps_of(page)}  # by 
 
 
 def can_run(block, words):
+    if block.page.name == "dbt-guide.md":  # Its commands are for the reader's own dbt project.
+        return False
     return words and block not in FOLLOWED and not {"-C", *CANNOT_RUN} & set(words)
 
 

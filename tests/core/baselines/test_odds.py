@@ -9,6 +9,8 @@ from dawnline.core.common.errors import ProjectError
 from dawnline.core.config.loading import load_project
 from dawnline.core.model.past_run import PastRun
 from dawnline.core.model.requests import ImportHistory
+from dawnline.core.store.flow_history import read_flow_history
+from tests.full_refresh import finish_with_warning
 from tests.made_up_nights import make_night
 from tests.projects import DAY, at, write_project
 
@@ -203,3 +205,28 @@ def test_the_board_lists_a_failure_in_a_zone_where_the_next_day_has_begun(night)
     made.finish(f"report@{DAY + timedelta(1)}", f"extra@{DAY + timedelta(1)}", code=1)
     failures = made.workspace.baselines.board().other_failures
     assert [each.id for each in failures] == [f"extra@{DAY + timedelta(1)}T02:00"]
+
+
+def test_runs_with_a_warning_show_that_tonight_is_slow(night):
+    names = [f"model{number}" for number in range(6)]
+    nodes = [f"{name}: {{shell: x, schedule: daily 01:00}}" for name in names]
+    nodes.append(f"report: {{shell: x, schedule: daily 01:00, after: [{', '.join(names)}]}}")
+    runs = {name: past_runs([10] * 5) for name in (*names, "report")}
+    made = with_history(night, "\n".join(nodes), baseline(committed="03:00"), **runs)
+    made.go_to("01:00")
+    made.go_to("01:20")
+    for name in names:
+        finish_with_warning(made, name, "1 test warned")
+    [sentence] = made.workspace.baselines.key_path("m").baseline_view.slowdowns
+    assert "times as long as usual" in sentence
+
+
+def test_an_item_with_a_warning_has_a_duration_and_a_marked_one_has_none(night):
+    made = night("a: {shell: x, schedule: daily 01:00, for_each: [warned, marked]}")
+    made.go_to("01:00")
+    made.go_to("01:10")
+    finish_with_warning(made, f"{made['a'].id}[warned]", "1 test warned")
+    made.operate("mark-success", f"{made['a'].id}[marked]")
+    with made.workspace.state.snapshot() as snapshot:
+        history = read_flow_history(snapshot.connection, snapshot.catalog.nodes, snapshot.now)
+    assert list(history.loops.values()) == [[{"warned": 600, "marked": None}]]
