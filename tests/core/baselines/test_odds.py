@@ -228,5 +228,7 @@ def test_an_item_with_a_warning_has_a_duration_and_a_marked_one_has_none(night):
     finish_with_warning(made, f"{made['a'].id}[warned]", "1 test warned")
     made.operate("mark-success", f"{made['a'].id}[marked]")
     with made.workspace.state.snapshot() as snapshot:
-        history = read_flow_history(snapshot.connection, snapshot.catalog.nodes, snapshot.now)
+        number = snapshot.catalog.numbers["a"]
+        nodes = {number: snapshot.catalog.nodes[number]}
+        history = read_flow_history(snapshot.connection, nodes, snapshot.now)
     assert list(history.loops.values()) == [[{"warned": 600, "marked": None}]]
