@@ -127,6 +127,10 @@ def instance_sheet(
     ]
     parts: list[RenderableType] = [title(instance), Text(), facts(pairs)]
     parts += _result_list_sections(detail, 3 if brief else _MOST_ROWS)
+    code_sections = [_code_section(each) for each in code]
+    if instance.state in UNSUCCESSFUL or instance.has_warning:
+        parts += code_sections
+        code_sections = []
     if loop and loop.notable and not brief:
         item_rows = [_item_row(item, now) for item in loop.notable]
         parts.append(section("Items", _table(item_rows, loop.counts.total(), MOST_ITEMS)))
@@ -136,10 +140,6 @@ def instance_sheet(
             for each in reversed(detail.attempts)
         ]
         parts.append(section("Attempts", _table(rows, len(rows), 3 if brief else _MOST_ROWS)))
-    code_sections = [_code_section(each) for each in code]
-    if instance.state in UNSUCCESSFUL or instance.has_warning:
-        parts += code_sections
-        code_sections = []
     for heading, edges in (("Parents", detail.parents), ("Children", detail.children)):
         if edges:
             rows = [_edge_row(edge, brief) for edge in edges[:_MOST_ROWS]]

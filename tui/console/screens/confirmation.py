@@ -35,6 +35,7 @@ _MAX_WIDTH = 100  # This must equal a Dialog's max-width in console.tcss.
 _BORDER_WIDTH = 4
 _BORDER_HEIGHT = 4
 _MOST_VALUES = 3
+_HINT_GAP = "   "
 
 
 class Confirmation(Dialog, Generic[Preview]):
@@ -194,9 +195,10 @@ class Confirmation(Dialog, Generic[Preview]):
         self._draw()
 
     def _draw(self) -> None:
-        keys = Text("   ").join(
-            self.console.hint(*each) for each in self.footer_hints() if each[0] != "page_down"
-        )
+        width, height = self.app.size
+        inner_width = max(1, min(width, _MAX_WIDTH) - _BORDER_WIDTH)
+        hints = [self.console.hint(*each) for each in self.footer_hints() if each[0] != "page_down"]
+        keys = _in_lines(hints, inner_width)
         lines = [*self._summary]
         if self.audit_message:
             lines.append(Text.assemble(("Message: ", "dim"), one_line(self.audit_message)))
@@ -205,8 +207,7 @@ class Confirmation(Dialog, Generic[Preview]):
         if text != self._bottom_text:
             self._bottom_text = text
             self._bottom.update(text)
-        width, height = self.app.size
-        bottom_height = len(text.wrap(self.app.console, max(1, min(width, _MAX_WIDTH) - _BORDER_WIDTH)))
+        bottom_height = len(text.wrap(self.app.console, inner_width))
         room = height - _OTHER_LINES
         if isinstance(self.parent, Widget) and self.parent.size.height:  # Pauses make the header taller.
             room = min(room, self.parent.size.height - _BORDER_HEIGHT)
@@ -231,3 +232,14 @@ class Confirmation(Dialog, Generic[Preview]):
         self.add_class("destructive")
         self.show_content(inert_text(with_environment(str(error))))
         self._draw()
+
+
+def _in_lines(hints: Sequence[Text], width: int) -> Text:
+    """Join the hints. A line ends only between two of them."""
+    lines: list[Text] = []
+    for hint in hints:
+        if lines and lines[-1].cell_len + len(_HINT_GAP) + hint.cell_len <= width:
+            lines[-1] = Text(_HINT_GAP).join([lines[-1], hint])
+        else:
+            lines.append(hint)
+    return Text("\n").join(lines)
