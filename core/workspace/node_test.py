@@ -17,6 +17,7 @@ from dawnline.core.model.instance import Outcome
 from dawnline.core.model.job import Job
 from dawnline.core.model.states import AttemptCause, State
 from dawnline.core.store.folder import StateFolder
+from dawnline.core.tasks.hosted.outages import HostOutage, current_outage, outage_path
 
 _KEY = 0  # the executor needs an instance key, and there is no real instance
 _POLL_SECONDS = 0.05
@@ -24,7 +25,11 @@ _CHUNK_BYTES = 1 << 20
 
 
 def run_alone(
-    job: Job, project: Project, show: Callable[[bytes], None], interrupted: Callable[[], bool]
+    job: Job,
+    project: Project,
+    show: Callable[[bytes], None],
+    interrupted: Callable[[], bool],
+    warn: Callable[[str], None],
 ) -> Outcome:
     """Run the job, and pass its log to `show` as it grows. The task has ended when this returns or raises."""
     clock = SystemClock()
@@ -45,6 +50,7 @@ def run_alone(
             ended: list[tuple[int, Outcome]] = []
             chunk = b""
             timed_out = False
+            outage_began = None
             executor.start(attempt, job)
             try:
                 while not (ended := executor.wait(0 if chunk else _POLL_SECONDS, doorbell)):
@@ -53,6 +59,10 @@ def run_alone(
                         executor.stop(_KEY)
                     chunk = output.read(_CHUNK_BYTES)
                     show(chunk)
+                    if (outage := _outage_beside(log)) and outage.since != outage_began:
+                        outage_began = outage.since
+                        text = outage.describe(job.node.timezone, clock.now())
+                        warn(f"{text}. The task may still be running, so Dawnline waits for its host.")
             finally:
                 executor.stop(_KEY)
                 while not ended:
@@ -64,3 +74,10 @@ def run_alone(
     if limit and timed_out and outcome.state is State.KILLED:
         return replace(outcome, state=State.FAILED, reason=f"timed out after {format_duration(limit)}")
     return outcome
+
+
+def _outage_beside(log: Path) -> HostOutage | None:
+    try:
+        return current_outage(Path(outage_path(str(log))).read_bytes())
+    except OSError:
+        return None

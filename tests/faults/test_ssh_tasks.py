@@ -186,7 +186,7 @@ def test_a_task_survives_a_cut_link_and_a_dead_engine(project, ssh_host, relay, 
     assert ssh_host.task_files() == []
 
 
-def test_a_kill_waits_for_the_host_and_leaves_no_process(project, ssh_host, relay):
+def test_a_kill_waits_for_the_host_and_leaves_no_process(project, ssh_host, relay, monkeypatch):
     script = """(env -i sleep 300 2>/dev/null & echo $! >>pids)
         env -i setsid sleep 300 2>/dev/null & echo $! >>pids
         (setsid sleep 300 2>/dev/null & echo $! >>pids)
@@ -197,8 +197,12 @@ def test_a_kill_waits_for_the_host_and_leaves_no_process(project, ssh_host, rela
     engine = start(user, "job")
     pids = list(map(int, words_in(ssh_host.directory / "pids", 6)))
     cut(relay)
-    user.start("kill", id_of(user, "job"), "--yes")
-    wait_until(lambda: "is being killed, but box cannot be reached" in user("why", id_of(user, "job")).out)
+    wait_for_outage(user, "job")
+    monkeypatch.setattr("dawnline.core.workspace.operations.KILL_PATIENCE_SECONDS", 0)
+    reply = user("kill", id_of(user, "job"), "--yes")
+    assert reply.code == 3
+    assert "will be killed when its host answers; box cannot be reached" in " ".join(reply.err.split())
+    assert "is being killed, but box cannot be reached" in user("why", id_of(user, "job")).out
     assert all(map(is_alive, pids))
     relay.is_down = False
     engine.wait()
@@ -206,6 +210,18 @@ def test_a_kill_waits_for_the_host_and_leaves_no_process(project, ssh_host, rela
     assert not any(map(is_alive, pids))
     assert log_of(user, "job") == "cleaned\n"
     assert ssh_host.task_files() == []
+
+
+def test_the_command_test_says_why_it_waits_and_an_interrupt_kills_its_task(project, ssh_host, relay):
+    user = project({"job": {"shell": "echo $$ >pid; exec sleep 300"}}, port=relay.port)
+    command = user.start("test", "job")
+    pid = int(*words_in(ssh_host.directory / "pid"))
+    cut(relay)
+    wait_until(lambda: "box cannot be reached" in command.output.read_text())
+    command.send_signal(signal.SIGINT)
+    relay.is_down = False
+    assert command.wait(60) == 130
+    assert not is_alive(pid)
 
 
 def test_a_task_that_had_ended_before_its_kill_keeps_its_exit_code(project, ssh_host, relay):

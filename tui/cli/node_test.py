@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TextIO
 
 import typer
 
-from dawnline.core.common.plain_text import one_line, terminal_safe
+from dawnline.core.common.plain_text import literal_text, one_line, terminal_safe
 from dawnline.core.model.states import State
 from dawnline.tui.cli.file_options import GivenItem, GivenResults
 from dawnline.tui.cli.files import load_to_run
@@ -124,6 +124,6 @@ def _run(job: "Job", project: "Project", stream: TextIO, caught: list[int]) -> "
             print(text, end="", file=stream, flush=True)
             last_character = text[-1]
 
-    outcome = run_alone(job, project, show, lambda: bool(caught))
+    outcome = run_alone(job, project, show, lambda: bool(caught), lambda text: note(literal_text(text)))
     show(b"" if last_character == "\n" else b"\n", final=True)
     return outcome

@@ -265,4 +265,11 @@ def _why_still_alive(workspace: "Workspace", ids: list[str]) -> str:
                 f"{', '.join(on_worker)} may still be running: its worker {worker.name} is {worker.state},"
                 " and will kill it when it comes back"
             )
+    for each in ids:
+        view = workspace.instances.find(each)
+        if outage := workspace.instances.detail(view.key).outage:
+            return (
+                f"{each} may still be running, and will be killed when its host answers;"
+                f" {outage.describe(view.zone, workspace.clock.now())}"
+            )
     return f"{', '.join(ids)} was signalled, but a process of it is still alive"
