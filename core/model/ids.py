@@ -97,10 +97,10 @@ def parse_reference(text: str) -> InstanceReference:
         return InstanceReference(node)
     if run := _RUN.fullmatch(when):
         return InstanceReference(node, run=int(run[1]))
-    day_text, *clock_text = re.split("[T ]", when.upper(), maxsplit=1)
+    day_text, *clock_text = re.split(r"(?<=\d)[Tt ]", when, maxsplit=1)
     try:
         day = parse_day(day_text)
-        clock = time.fromisoformat(_padded(clock_text[0])) if clock_text else None
+        clock = time.fromisoformat(_padded(clock_text[0].upper())) if clock_text else None
         return InstanceReference(node, day, clock)
     except ValueError:
         raise UsageError(malformed) from None

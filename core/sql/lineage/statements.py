@@ -76,7 +76,7 @@ _BODY_WITHOUT_END = rf"{_DEFINING}(?:PACKAGE |PROC |PROCEDURE {NAME} (?:@ |(?:\(
 # Example: create function f() ... begin
 _PROCEDURAL = rf"{_DEFINING}(?:PROCEDURE |TRIGGER |TYPE BODY |FUNCTION .*?(?<!\S)(?:BEGIN|IS) )"
 # Example: create table identifier('s.t')
-_NAME_IN_A_STRING = r"(?:TABLE|VIEW|EXISTS) (?P<whole>IDENTIFIER \( (?P<kept>' )\) )"
+_NAME_IN_A_STRING = r"(?:TABLE|VIEW|EXISTS|INTO|OVERWRITE) (?P<whole>IDENTIFIER \( (?P<kept>' )\) )"
 _Match = re.Match[str]
 
 

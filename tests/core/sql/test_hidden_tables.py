@@ -164,7 +164,10 @@ SYNTAX = {
         ("create table t as summarize a; create table u as describe select * from b", "a b", "t u"),
         ("with recursive r using key (x) as (from a union from recurring.r) from r, 'x.duckdb'", "a", ""),
     ],
-    "spark": [("create table identifier('s.t') as select * from a", "a", "s.t")],
+    "spark": [
+        ("create table identifier('s.t') as select * from a", "a", "s.t"),
+        ("insert into identifier('s.t') select * from a", "a", "s.t"),
+    ],
 }
 # Without a dialect, these mean something else or cannot be told apart.
 NEED_THEIR_DIALECT = ("temp.w", "alter table s.n rename")

@@ -20,9 +20,14 @@ import dbt.mp_context
 dbt.mp_context._MP_CONTEXT = multiprocessing.dummy
 
 from dbt import tracking
+from dbt.adapters import cache
+from dbt.adapters.contracts.connection import AdapterResponse
 from dbt.adapters.factory import get_adapter
+from dbt.artifacts.schemas.results import RunStatus, TimingInfo
+from dbt.artifacts.schemas.run.v5.run import RunResult, process_run_result
 from dbt.cli import requires
 from dbt.cli.main import cli
+from dbt.context.providers import generate_runtime_macro_context
 from dbt_common.clients.jinja import template_cache
 from dbt_common.context import get_invocation_context
 from dbt_common.invocation import reset_invocation_id
@@ -58,7 +63,11 @@ class WarmDbt:
         self.manifest = self._context.obj["manifest"]
         self.adapter = get_adapter(self.config)
         self.manifest.build_parent_and_child_maps()
+        # Each fork lists the tables of its schema. dbt would build a debug event for each, which is slow.
+        cache.CacheAction = cache.fire_event = lambda *_, **__: None
         self._compile_macros()
+        with suppress(Exception):  # It only saves time.
+            self._load_lazy_code()
 
     def begin_invocation(self, target: str) -> None:
         """In a fork, give dbt what a new command would have: an id, a start time and the environment."""
@@ -66,6 +75,20 @@ class WarmDbt:
         tracking.active_user.run_started_at = datetime.now(UTC)
         get_invocation_context().env.update(os.environ)
         self.config.target_path = target
+
+    def _load_lazy_code(self) -> None:
+        """Use once what dbt imports or generates at its first use, so that no fork has to."""
+        from dbt_common.clients.agate_helper import table_from_data_flat
+
+        table_from_data_flat([{"number": 1}], ["number"])
+        macro = next(iter(self.manifest.macros.values()))
+        generate_runtime_macro_context(macro, self.config, self.manifest, None)
+        self.adapter.Relation.create().to_dict()
+        AdapterResponse("").to_dict()
+        TimingInfo("").to_dict()
+        for node in {node.resource_type: node for node in self.manifest.nodes.values()}.values():
+            node.to_dict()
+            process_run_result(RunResult.from_node(node, RunStatus.Skipped, None)).to_dict()
 
     def _compile_macros(self) -> None:
         """Compile the macros that nodes are likely to call, so that no fork has to."""
@@ -78,6 +101,7 @@ class WarmDbt:
         ]
         # dbt calls these macros from Python. Each one calls the adapter's own.
         pending += [f"macro.dbt.{macro.name.removeprefix(adapter)}" for macro in map(macros.get, pending)]
+        pending += [f"macro.dbt.{name}" for name in ("drop_relation", "rename_relation")]
         pending += _macros_called_by(nodes)
         seen = set()
         while pending:
