@@ -125,6 +125,10 @@ class TaskKind(ABC, Generic[Definition]):
         """
         return False
 
+    def rerun_side_effect(self, task: Definition, *, full_refresh: bool) -> str | None:
+        """Return what a rerun breaks if the descendants do not run again too, for the preview."""
+        return None
+
     def facts(self, task: Definition) -> list[tuple[str, str]]:
         """Return labels and values for a details screen. A blank label continues the line above."""
         return []

@@ -1,4 +1,4 @@
-"""Whole commands on dbt projects in PostgreSQL, against dbt alone. Each is the median of three runs."""
+"""Whole commands on dbt projects in PostgreSQL, against dbt alone. Each is the mean of two runs."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from tests.dbt_projects import PROJECT_FILE, postgres_profile, write_dbt_project
 from tests.servers.databases import new_database, postgres_server
 from tests.servers.dbt import NO_TRACKING, dbt_program
 
-ROUNDS = int(os.environ.get("ROUNDS", "3"))
+ROUNDS = int(os.environ.get("ROUNDS", "2"))
 SLOTS = 8
 TABLES = {"dbt_project.yml": f"{PROJECT_FILE}models: {{analytics: {{+materialized: table}}}}\n"}
 
@@ -96,14 +96,14 @@ class Race:
 
 def report(title, pairs, target):
     theirs, ours = map(median, zip(*pairs, strict=True))
-    print(f"{title:52}{theirs:7.1f}s{ours:9.1f}s{ours / theirs:7.2f}x  {target}", flush=True)
+    print(f"{title:60}{theirs:7.1f}s{ours:9.1f}s{ours / theirs:7.2f}x  {target}", flush=True)
 
 
 def run(folder):
     """PARTS="day chain" in the environment picks some of them."""
     os.environ.update(NO_TRACKING)
     parts = os.environ.get("PARTS", "day chain deploy").split()
-    print(f"{'':52}{'dbt':>8}{'dawnline':>10}{'ratio':>8}  target")
+    print(f"{'':60}{'dbt':>8}{'dawnline':>10}{'ratio':>8}  target")
     with postgres_server(durable=True) as admin:
         race = Race(folder, admin)
         if "day" in parts:

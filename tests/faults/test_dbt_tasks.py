@@ -5,6 +5,7 @@ import os
 import signal
 from pathlib import Path
 
+import duckdb
 import psutil
 import pytest
 
@@ -118,6 +119,19 @@ def test_no_model_runs_twice_when_the_engine_and_the_warm_process_die(project, p
     assert runs(postgres) == ["bad", "child", "good"]
 
 
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_a_model_waits_while_another_program_has_the_database_file(shell, dbt, is_wrapped):
+    dawnline = shell()
+    program = write_wrapper(dawnline.root, dbt) if is_wrapped else dbt
+    write_dbt_project(dawnline.root, program, {"models/orders.sql": "select 1 as id"})
+    with duckdb.connect(dawnline.root / "analytics/warehouse.duckdb"):
+        run = dawnline.start("run", "--day", PAST)
+        logs = dawnline.root / ".dawnline/logs"
+        wait_until(lambda: any("waiting for the" in log.read_text() for log in logs.glob("*/*")), 120)
+    assert run.wait(120) == 0
+    assert dawnline.json("show", f"orders@{PAST}")["attempts"] == 1
+
+
 @pytest.mark.parametrize("state_url", ["postgres"], indirect=True)
 def test_a_version_keeps_its_files_and_no_secret(project, postgres, state_url, monkeypatch):
     """With a shared database, the files reach a worker through it."""
@@ -146,7 +160,7 @@ def test_a_version_keeps_its_files_and_no_secret(project, postgres, state_url, m
     assert dawnline.run("run", "--day", "2025-03-11").code == 0
     dawnline.json("rollback", "1", "--yes")
     edition.unlink()
-    assert dawnline.run("backfill", "--from", "2025-03-12", "--to", "2025-03-13", "--yes").code == 0
+    assert dawnline.run("backfill", "--from", "2025-03-12", "--to", "2025-03-13", "--yes", "--wait").code == 0
     assert postgres.rows("select day, edition from dw.days where region = 'north-7Zq' order by 1") == [
         *(("2025-03-09", 1), ("2025-03-10", 2), ("2025-03-11", 1), ("2025-03-12", 1))
     ]

@@ -121,12 +121,15 @@ class EdgeResolver:
             if not outputs:
                 sources.external.append(table)
             for output in outputs:
-                producer = self.drafts[output.node]
-                # Among its own nodes, the generator has decided the order.
-                if not (producer.generated and producer.workflow == draft.workflow):
-                    sources.inputs.append(output.name)
-                    self.places.setdefault((draft.name, output.node), read.place)
-                    yield Dependency(output.node, f"{read.origin} {table}")
+                if output.node == draft.name or (draft.name, output.node) in self.places:
+                    continue
+                sources.inputs.append(output.name)
+                self.places[draft.name, output.node] = read.place
+                edge = Dependency(output.node, f"{read.origin} {table}")
+                if self.drafts[output.node].generated:  # It may read last night's rows of a descendant.
+                    self._optional_edges.append(OptionalEdge(draft.name, edge, [table], read.place))
+                else:
+                    yield edge
 
     def _result_edges(self, draft: NodeDraft) -> Iterator[Dependency]:
         """Yield an edge for each reference to another node's result."""

@@ -2,8 +2,11 @@
 
 import json
 import os
+import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
+
+import yaml
 
 from dawnline.core.tasks.dbt.profiles import ProfileMask, read_profiles
 
@@ -30,7 +33,7 @@ class DbtCall:
         options = [
             *("--project-dir", str(files / self.inner_folder), "--profiles-dir", self.profiles_dir),
             *("--target-path", str(scratch), "--log-path", str(scratch), "--log-level-file", "none"),
-            *("--log-format", "text", "--no-use-colors", "--vars", self.vars),
+            *("--log-format", "text", "--no-use-colors", "--vars", _as_yaml(self.vars)),
         ]
         if self.target:
             options += ["--target", self.target]
@@ -44,3 +47,10 @@ class DbtCall:
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
+
+
+def _as_yaml(json_text: str) -> str:
+    """dbt reads its vars as YAML, in which JSON's `1e-05` would be text."""
+    return yaml.safe_dump(
+        json.loads(json_text), default_flow_style=True, allow_unicode=True, width=sys.maxsize
+    )

@@ -23,6 +23,7 @@ class DbtProject:
     vars: str = "{}"  # JSON, in which each text is an expression
     inner_folder: str = "."  # where dbt_project.yml is among the deployed files
     has_hooks: bool = False
+    secret_variables: tuple[str, ...] = ()  # those that the project reads, and that are named like secrets
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,10 +34,14 @@ class DbtTask(Task):
     resource_type: str
     # The selector of each resource to build or to test, by its unique id. What is built comes first.
     resources: dict[str, str] = field(default_factory=dict)
+    compiled_only: dict[str, str] = field(default_factory=dict)  # ephemeral models that unit tests need
     file: str | None = None
     text: str = ""
     materialized: str | None = None
+    is_microbatch: bool = False
     table: str | None = None
+    # The nodes whose views the database drops when this table is replaced.
+    dropped_views: tuple[str, ...] = field(default=(), compare=False)
     checksums: dict[str, str] = field(default_factory=dict)  # so that a deploy can say what has changed
     parameters: tuple[str, ...] = ()  # those that the dbt project reads with `env_var`
     members: tuple[str, ...] = ()  # for hooks: the unique ids of all that is built in the cycle

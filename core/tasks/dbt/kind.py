@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from dawnline.core.common.wording import first_names
 from dawnline.core.interfaces.task_kind import ResultList, SourceText, TaskKind, WarmStart
 from dawnline.core.model.job import Job
 from dawnline.core.tasks.dbt.definition import TESTS, DbtTask
@@ -47,6 +48,11 @@ class DbtKind(TaskKind[DbtTask]):
 
     def can_full_refresh(self, task: DbtTask) -> bool:
         return task.resource_type in ("model", "seed")  # dbt never rebuilds a snapshot.
+
+    def rerun_side_effect(self, task: DbtTask, *, full_refresh: bool) -> str | None:
+        if task.dropped_views and (full_refresh or task.materialized in ("table", "view")):
+            return f"that drops the views on it: {first_names(task.dropped_views, 3)}"
+        return None
 
     def facts(self, task: DbtTask) -> list[tuple[str, str]]:
         project = task.project

@@ -49,7 +49,7 @@ def call_of(
         profiles_dir=str(find_profiles_dir(named, folder, environment)),
         target=project.target and resolved(project.target),
         vars=json.dumps(map_texts(values, _var_text), ensure_ascii=False),
-        secret_variables=sorted(set(references)),
+        secret_variables=sorted({*references, *project.secret_variables}),
         inner_folder=project.inner_folder,
     )
 

@@ -1,6 +1,7 @@
 """Turns the steps of a dbt project into node drafts, and adds the nodes that run its hooks."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -36,6 +37,7 @@ _HOOK = "dbt hook"
 _CLASH_ADVICE = "rename one of them, or add a `prefix` under `dbt`"
 _NOT_IN_NAMES = re.compile(r"[\s@/=:]")
 _LONGEST_DESCRIPTION = 200
+_ADAPTERS_THAT_DROP_VIEWS = ("postgres", "redshift")  # dbt replaces a table with DROP ... CASCADE.
 _MEMORY_DATABASE = "memory"
 
 
@@ -60,6 +62,9 @@ class DraftMaker:
     def drafts(self) -> list[NodeDraft]:
         for step in self._graph.steps:  # Steps that have only tests come last.
             self._drafts[step] = self._draft_step(step)
+        for resource in self._manifest.resources:
+            for line, cause in resource.mistakes:
+                self._generator.report.add(Place(self._files.shown(resource.file), line), cause)
         for exposure, steps in self._graph.exposures():
             for name in dict.fromkeys((exposure, self._name(exposure))) if steps else ():
                 self._generator.parts.groups[name] += [self._drafts[step].name for step in steps]
@@ -97,6 +102,8 @@ class DraftMaker:
         else:
             description = shortened(" ".join(built.description.split()), _LONGEST_DESCRIPTION)
             described = keys_at(place, {"description": description} if description else {})
+            if "max_parallel" not in self._workflow.defaults:  # Two runs of one model would clash.
+                described = keys_at(place, {"max_parallel": 1}).merged_over(described)
             own = meta_keys(built, self._files, self._generator.report).merged_over(described)
         return self._workflow.draft_generated((self._name(step.name), step.name), place, generated, own)
 
@@ -107,7 +114,9 @@ class DraftMaker:
             checksums[f"ephemeral model {model.name}"] = checksum([model.text, model.checksums])
         built = step.built
         if built is None:
-            return DbtTask(self._project, TESTS, resources, checksums=checksums)
+            unit_tested = {each for test in step.tests if test.type == "unit_test" for each in test.parents}
+            models = {model.id: model.selector for model in step.ephemeral if model.id in unit_tested}
+            return DbtTask(self._project, TESTS, resources, models, checksums=checksums)
         return DbtTask(
             self._project,
             built.type,
@@ -115,9 +124,29 @@ class DraftMaker:
             file=self._files.shown(built.file),
             text=built.text,
             materialized=built.materialized,
+            is_microbatch=built.is_microbatch,
+            dropped_views=self._dropped_views(step),
             table=f"{built.schema}.{built.table}",
             checksums=built.checksums | checksums,
         )
+
+    def _dropped_views(self, step: Step) -> tuple[str, ...]:
+        found: dict[Step, None] = {}
+        pending = [step] if self._manifest.adapter in _ADAPTERS_THAT_DROP_VIEWS else []
+        while pending:
+            views = [each for each in self._views_on.get(pending.pop(), ()) if each not in found]
+            found |= dict.fromkeys(views)
+            pending += views
+        return tuple(self._name(each.name) for each in found)
+
+    @cached_property
+    def _views_on(self) -> dict[Step, list[Step]]:
+        views = defaultdict(list)
+        for step in self._graph.steps:
+            if step.built and step.built.materialized in ("view", "materialized_view"):
+                for parent in step.parents:
+                    views[parent].append(step)
+        return views
 
     def _shared_schedule(self, step: Step) -> dict[str, str]:
         """Give a node of tests the schedule of the models around it, if they all have the same one."""

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import yaml
@@ -11,7 +12,7 @@ from dawnline.core.common.errors import Mistake, ProjectError
 from dawnline.core.common.folder_copy import FolderCopy
 from dawnline.core.common.limits import DEPLOYED_FOLDER_BYTES, MEGABYTE
 from dawnline.core.config.files import ProjectFiles
-from dawnline.core.tasks.dbt.profiles import PROFILES_FILE
+from dawnline.core.tasks.dbt.profiles import ENV_VAR_CALL, PROFILES_FILE
 
 PROJECT_FILE = "dbt_project.yml"
 _TOP_FILES = (
@@ -32,7 +33,7 @@ _ENDINGS = (".sql", ".py", ".js", ".yml", ".yaml", ".csv", ".md", ".jinja", ".ji
 _NEVER_ENTERED = ("target", "logs", "venv", "node_modules", "dbt_packages")  # if a path is "."
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class DbtFiles:
     """Holds the files of a dbt project and of its installed packages."""
 
@@ -41,6 +42,12 @@ class DbtFiles:
     packages: dict[str, str]  # the folder of each package, by its name; the project itself comes first
     copy: FolderCopy
     inner_folder: str  # where the project is in the copy
+
+    @cached_property
+    def variables(self) -> set[str]:
+        """The names of the environment variables that the files read."""
+        texts = (self.text(path) for path, content in self.contents.items() if b"env_var" in content)
+        return {name for text in texts for name, _ in ENV_VAR_CALL.findall(text)}
 
     def shown(self, path: str) -> str:
         """Return the path from the Dawnline project's folder."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,7 @@ from dawnline.core.common.env_references import with_known_variables
 from dawnline.core.common.errors import Mistake, ProjectError, UsageError
 from dawnline.core.common.expressions import ResultReference, all_parts
 from dawnline.core.common.mistakes import Place
+from dawnline.core.common.secret_parts import SECRET_NAME
 from dawnline.core.config.files import ProjectFiles
 from dawnline.core.config.reading.node_generator import NodeGenerator
 from dawnline.core.config.reading.workflow_file import NodeDraft
@@ -21,7 +23,7 @@ from dawnline.core.scheduling.parameters import environment_values, evaluate, pa
 from dawnline.core.tasks.dbt.call import DbtCall
 from dawnline.core.tasks.dbt.definition import DbtProject
 from dawnline.core.tasks.dbt.keys import DbtSection
-from dawnline.core.tasks.dbt.profiles import PROFILES_FILE, BrokenProfileError, read_profiles
+from dawnline.core.tasks.dbt.profiles import ENV_VAR_CALL, PROFILES_FILE, BrokenProfileError, read_profiles
 from dawnline.core.tasks.dbt.program import MissingDbtError, call_of, map_texts, python_of
 from dawnline.core.tasks.dbt.reading.drafts import DraftMaker
 from dawnline.core.tasks.dbt.reading.errors import describe_failure
@@ -107,7 +109,8 @@ class DbtGenerator(NodeGenerator[DbtSection]):
             executable=self._setting("executable"),
             profiles_dir=self._setting("profiles_dir"),
             target=self._setting("target"),
-            vars=json.dumps(self._typed_vars(), default=str),
+            vars=json.dumps(_as_json_data(self._typed_vars())),
+            secret_variables=tuple(sorted(filter(SECRET_NAME.search, files.variables))),
             inner_folder=files.inner_folder,
         )
 
@@ -131,12 +134,14 @@ class DbtGenerator(NodeGenerator[DbtSection]):
                 name: with_known_variables(text, os.environ, "") for name, text in self._sample_values.items()
             }
             environment = {**os.environ, **values, **own}
-            call = call_of(project, self._root, environment, self._evaluate, env.values())
+            references = [*env.values(), *self._sample_values.values()]
+            call = call_of(project, self._root, environment, self._evaluate, references)
         except ProjectError:
             raise
         except UsageError as error:
             place = self.place("executable") if isinstance(error, MissingDbtError) else self.place()
             raise _mistake(place, str(error)) from None
+        self._check_env_references(json.loads(call.vars), files)
         if python_of(call.executable) is None:
             self.report.warn(
                 self.place("executable"),
@@ -144,6 +149,19 @@ class DbtGenerator(NodeGenerator[DbtSection]):
                 " which is slow; if it is a wrapper or a shim, name the real one in `executable`",
             )
         return self._ask_dbt(call, files, environment)
+
+    def _check_env_references(self, values: dict[str, Any], files: DbtFiles) -> None:
+        """A `${env:NAME}` reaches dbt as Jinja, which dbt runs only for a plain var that SQL reads."""
+        properties = [path for path in files.contents if path.endswith((".yml", ".yaml"))]
+        for name, value in values.items():
+            if not ENV_VAR_CALL.search(json.dumps(value)):
+                continue
+            use = re.compile(rf"""var\(\s*['"]{re.escape(name)}['"]""")
+            reader = next((path for path in properties if use.search(files.text(path))), None)
+            if reader or not isinstance(value, str):
+                where = f"that {files.shown(reader)} reads" if reader else "that is a list or has keys"
+                cause = f"dbt cannot fill in ${{env:NAME}} in a var {where}; call env_var() in dbt instead"
+                raise _mistake(self.place("vars", name), f"dbt.vars.{name}: {cause}")
 
     def _ask_dbt(self, call: DbtCall, files: DbtFiles, environment: dict[str, str]) -> Manifest:
         selection = []
@@ -161,6 +179,15 @@ class DbtGenerator(NodeGenerator[DbtSection]):
             profiles = profiles_file, read_profiles(Path(call.profiles_dir))
             place, cause = describe_failure(error.output, files, profiles, call.mask(environment))
             raise _mistake(place or self.place(), cause) from None
+
+
+def _as_json_data(value: Any) -> Any:
+    """Return YAML data with its dates and its keys as text."""
+    if isinstance(value, dict):
+        return {str(key): _as_json_data(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_json_data(item) for item in value]
+    return value if isinstance(value, str | int | float | None) else str(value)
 
 
 def _mistake(place: Place, cause: str) -> ProjectError:

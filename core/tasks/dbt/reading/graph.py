@@ -99,6 +99,8 @@ class StepGraph:
 
     def _add_test(self, test: Resource) -> None:
         read = self._parents(test)
+        if test.type == "unit_test" and not all(self._resources[each].is_selected for each in read):
+            return  # dbt runs a unit test only together with its model.
         wanted = sum(self._bits[each] for each in read)
         for each in read:
             if self._resources[each].is_built and not wanted & ~(self._bits[each] | self._ancestors[each]):

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dawnline.core.tasks.dbt.reading.files import PROJECT_FILE, DbtFiles
+from dawnline.core.tasks.dbt.reading.unknown_names import NameChecker
 
 BUILT_TYPES = ("model", "seed", "snapshot", "function")
 TEST_TYPES = ("test", "unit_test")
@@ -39,6 +40,8 @@ class Resource:
     text: str = ""
     description: str = ""
     meta: Any = None  # the value of `dawnline` in its meta
+    is_microbatch: bool = False
+    mistakes: list[tuple[int, str]] = field(default_factory=list)  # each with its line
     tags: list[str] = field(default_factory=list)
     checksums: dict[str, str] = field(default_factory=dict)
 
@@ -69,11 +72,15 @@ def checksum(value: object) -> str:
 class ManifestReader:
     """Reads the content of manifest.json."""
 
-    def __init__(self, document: Mapping[str, Any], selected: Collection[str], files: DbtFiles) -> None:
+    def __init__(
+        self, document: Mapping[str, Any], selected: Collection[str], files: DbtFiles, given_vars: str
+    ) -> None:
         self._document = document
         self._selected = selected
         self._files = files
         self._own_package = next(iter(files.packages))
+        settings = [files.text(path) for path in files.contents if path.endswith((PROJECT_FILE, "vars.yml"))]
+        self._names = NameChecker(document, files.packages, "\n".join([given_vars, *settings]))
         self._macro_checksums: dict[str, dict[str, str]] = {}
 
     def resources(self) -> list[Resource]:
@@ -107,6 +114,11 @@ class ManifestReader:
             resource.text = code
             resource.description = (entry.get("description") or "").strip().partition("\n\n")[0]
             resource.meta = {**(entry.get("meta") or {}), **(config.get("meta") or {})}.get("dawnline")
+        if kind == "model":
+            strategy = config.get("incremental_strategy")
+            resource.is_microbatch = resource.materialized == "incremental" and strategy == "microbatch"
+            if resource.is_selected and file.endswith(".sql"):
+                resource.mistakes = list(self._names.mistakes_in(self._files.text(file)))
         if patch := entry.get("patch_path"):
             patch_package, _, path = patch.partition("://")
             resource.properties_file = self._path(patch_package, path)

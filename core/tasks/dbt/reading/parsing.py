@@ -14,7 +14,6 @@ from dawnline.core.common.errors import UsageError
 from dawnline.core.common.folder_copy import digest_of
 from dawnline.core.tasks.dbt.call import PARTIAL_PARSE_FILE, DbtCall
 from dawnline.core.tasks.dbt.profiles import ENV_VAR_CALL, read_profiles
-from dawnline.core.tasks.dbt.reading import manifest as manifest_module
 from dawnline.core.tasks.dbt.reading.files import DbtFiles
 from dawnline.core.tasks.dbt.reading.manifest import Manifest, ManifestReader, Resource
 
@@ -32,7 +31,9 @@ class ManifestCache:
 
     def __init__(self, root: Path, name: str) -> None:
         kind = f"dbt-{digest_of(name.encode())[:12]}"
-        version = digest_of(Path(manifest_module.__file__).read_bytes())
+        version = digest_of(
+            b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+        )
         self._manifest = CacheFile(kind, root, version)
         self.partial_parse = CacheFile(f"{kind}-parse", root, "")
 
@@ -57,7 +58,7 @@ def parse(
 ) -> Manifest:
     """Return the manifest. `selection` has dbt's options that say what is selected."""
     profiles = read_profiles(Path(call.profiles_dir))
-    variables = _variables_read(files, profiles, call)
+    variables = files.variables.union(name for name, _ in ENV_VAR_CALL.findall(profiles + call.vars))
     read_by_dbt = [name for name in environment if name in variables or name.startswith("DBT_")]
     inputs = [
         *(files.copy.digest, profiles, call.executable, os.stat(call.executable).st_mtime_ns),
@@ -84,15 +85,10 @@ def parse(
             state = (target / PARTIAL_PARSE_FILE).read_bytes()
             if not call.mask(environment).is_in(state):
                 cache.partial_parse.write(state)
-    resources = ManifestReader(document, selected, files).resources()
+    resources = ManifestReader(document, selected, files, call.vars).resources()
     manifest = Manifest(document["metadata"]["adapter_type"], resources, sorted(variables))
     cache.write(key, manifest)
     return manifest
-
-
-def _variables_read(files: DbtFiles, profiles: str, call: DbtCall) -> set[str]:
-    texts = [files.text(path) for path, content in files.contents.items() if b"env_var" in content]
-    return {name for text in (*texts, profiles, call.vars) for name, _ in ENV_VAR_CALL.findall(text)}
 
 
 def _list_resources(command: list[str], folder: Path, environment: dict[str, str]) -> set[str]:

@@ -5,21 +5,31 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from dawnline.core.common.errors import DawnlineError
+from dawnline.core.tasks.dbt.definition import TESTS
 from dawnline.core.tasks.dbt.profiles import ProfileMask
 from dawnline.core.tasks.dbt.running.hook_copies import EMPTY_MODEL, copy_with_hooks, without_hooks
 from dawnline.core.tasks.dbt.running.partial_parse import keep_parse, restore_parse
 from dawnline.core.tasks.dbt.running.recovery import MAY_STILL_RUN
-from dawnline.core.tasks.dbt.running.results import Result, report, without_temporary_paths
+from dawnline.core.tasks.dbt.running.results import (
+    BUSY_FILE_ERROR,
+    WAITING_FOR_FILE,
+    Result,
+    report,
+    without_temporary_paths,
+)
+from dawnline.core.tasks.dbt.running.scratch_folders import scratch_folder
 from dawnline.core.tasks.dbt.running.work import DbtWork
 from dawnline.core.tasks.result_file import ResultFile
 from dawnline.core.tasks.server_work import ServerWorkRecord
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_RESULTS_FILE = "run_results.json"
+_LATEST_BATCHES = "this microbatch model got the latest batches, and not those of its own day"
 _KILLED_CODES = (-signal.SIGKILL, 128 + signal.SIGKILL)
 # PostgreSQL names this index if two nodes create one schema in the same moment. dbt has then built nothing.
 _SCHEMA_CLASH = "pg_namespace_nspname_index"
@@ -42,7 +52,7 @@ class _DbtCommand:
     def run(self, scratch: Path) -> None:
         work = self._work
         files = Path(work.call.files)
-        selectors = list(work.resources.values())
+        selectors = [*work.resources.values(), *work.compiled_only.values()]
         if work.hooks:
             files = scratch / "files"
             copy_with_hooks(work, files)
@@ -65,11 +75,23 @@ class _DbtCommand:
         self._start_and_wait(command, scratch)
         if not self.results and _SCHEMA_CLASH in (self.error or ""):
             self._start_and_wait(command, scratch)
+        while self._found_file_busy() and not self.stop_signal:
+            print(WAITING_FOR_FILE)
+            time.sleep(1)
+            self._start_and_wait(command, scratch)
         keep_parse(files, scratch, self._mask)
+
+    def _found_file_busy(self) -> bool:
+        """Return whether dbt could not open the database file, and so has built nothing."""
+        if self.results and self._work.resource_type == TESTS:
+            return any(BUSY_FILE_ERROR in (each["message"] or "") for each in self.results)
+        return not self.results and BUSY_FILE_ERROR in (self.error or "")
 
     def _start_and_wait(self, command: list[str], scratch: Path) -> None:
         if self.stop_signal:
             return
+        self.results = []
+        (scratch / _RESULTS_FILE).unlink(missing_ok=True)
         with subprocess.Popen(
             command,
             cwd=self._work.call.folder,
@@ -96,7 +118,7 @@ class _DbtCommand:
         if self.exit_code:
             self.error = "".join(error_lines or ()) or f"dbt ended with exit code {self.exit_code}"
         with suppress(OSError, ValueError):
-            self.results = json.loads((scratch / "run_results.json").read_bytes())["results"]
+            self.results = json.loads((scratch / _RESULTS_FILE).read_bytes())["results"]
         if self._work.hooks and not self.results:
             self.error = self.error or "dbt gave no result for the hooks"
 
@@ -120,7 +142,7 @@ def main(scratch: Path) -> int:
         command = _DbtCommand(work, mask)
         if work.uses_server:
             record.create(MAY_STILL_RUN)
-        with TemporaryDirectory(dir=Path(work.call.files).parent) as folder:
+        with scratch_folder(work.call.files) as folder:
             command.run(Path(folder))
     except (DawnlineError, OSError) as error:
         record.remove()
@@ -131,7 +153,8 @@ def main(scratch: Path) -> int:
         record.remove()
     if command.stop_signal:
         return 128 + command.stop_signal
-    return report(work, command.results, command.error, scratch, mask)
+    warning = _LATEST_BATCHES if work.batches_until else None
+    return report(work, command.results, command.error, scratch, mask, warning)
 
 
 if __name__ == "__main__":

@@ -2,14 +2,15 @@
 
 import contextvars
 import io
+import itertools
 import json
 import os
 import signal
 import sys
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 # This comes first, because it must change dbt's locks before the rest of dbt is imported.
@@ -23,12 +24,19 @@ from dawnline.core.tasks.dbt.call import DbtCall
 from dawnline.core.tasks.dbt.profiles import ProfileMask
 from dawnline.core.tasks.dbt.running.node_build import build
 from dawnline.core.tasks.dbt.running.recovery import MAY_STILL_RUN, recovery_for, session_tag
-from dawnline.core.tasks.dbt.running.results import Result, report, without_temporary_paths
+from dawnline.core.tasks.dbt.running.results import (
+    BUSY_FILE_ERROR,
+    WAITING_FOR_FILE,
+    Result,
+    report,
+    without_temporary_paths,
+)
+from dawnline.core.tasks.dbt.running.scratch_folders import scratch_folder
 from dawnline.core.tasks.dbt.running.work import DbtWork
 from dawnline.core.tasks.result_file import ResultFile
 from dawnline.core.tasks.server_work import ServerWorkRecord
 
-_CANCEL_EVERY_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 _dbt: WarmDbt
 _mask: ProfileMask
 
@@ -66,7 +74,7 @@ def main(scratch: Path) -> int:
         except DawnlineError as error:
             ResultFile(scratch).set_failure_reason(str(error))
             return 1
-    with TemporaryDirectory(dir=Path(work.call.files).parent) as target:
+    with scratch_folder(work.call.files) as target:
         _dbt.begin_invocation(target)
         attempt.run()
     record.remove()
@@ -93,7 +101,7 @@ class _ForkedBuild:
         """Return when dbt has ended. Its last query has then ended too."""
         self._thread.start()
         while self._thread.is_alive():
-            self._thread.join(_CANCEL_EVERY_SECONDS)
+            self._thread.join(_POLL_SECONDS)
             if self.stop_signal and self._thread.is_alive() and _dbt.adapter.is_cancelable():
                 # This is repeated, because a cancel may come just before the query does.
                 with suppress(Exception), _dbt.adapter.connection_named("cancel"):
@@ -101,9 +109,25 @@ class _ForkedBuild:
 
     def _build(self) -> None:
         try:
+            if not self._work.uses_server:
+                self._open_database_file()
             self.results = build(_dbt, self._work)
         except Exception as error:  # dbt's adapters raise errors of many classes.
             self.error = str(error) or type(error).__name__
+
+    def _open_database_file(self) -> None:
+        """Wait until the file can be opened. The adapter then keeps it open."""
+        for tries in itertools.count():
+            try:
+                with _dbt.adapter.connection_named("master"):
+                    _dbt.adapter.execute("select 1")
+                return
+            except Exception as error:
+                if self.stop_signal or BUSY_FILE_ERROR not in str(error):
+                    raise
+            if not tries:
+                print(WAITING_FOR_FILE)
+            time.sleep(_POLL_SECONDS)
 
     def _on_signal(self, number: int, _frame: object) -> None:
         self.stop_signal = number

@@ -29,7 +29,7 @@ _CREATE_SCHEMAS = """{% if execute %}{% set done = [] %}
 _END_CONTEXT = """{%- set results, schemas, database_schemas = [], [], [] %}{% if execute %}
 {%- for result in fromjson(RESULTS) if result.unique_id in graph.nodes %}
 {%- do results.append(dict(result, node=graph.nodes[result.unique_id])) %}{% endfor %}
-{%- for node in graph.nodes.values() if node.unique_id in MEMBERS %}
+{%- for node in graph.nodes.values() if node.unique_id in MEMBERS and node.relation_name %}
 {%- if node.schema not in schemas %}{% do schemas.append(node.schema) %}{% endif %}
 {%- if (node.database, node.schema) not in database_schemas %}
 {%- do database_schemas.append((node.database, node.schema)) %}{% endif %}{% endfor %}{% endif -%}"""

@@ -1,6 +1,7 @@
 """Runs dbt's `build` task for the resources of one node. This runs in a fork of the warm dbt process."""
 
 from collections.abc import Collection
+from datetime import UTC, datetime
 from typing import Any
 
 import networkx
@@ -20,7 +21,7 @@ from dawnline.core.tasks.dbt.running.work import DbtWork
 
 def build(dbt: WarmDbt, work: DbtWork) -> list[Result]:
     """Do the work, and return dbt's results as run_results.json would have them."""
-    task = _NodeBuild(dbt, work.resources)
+    task = _NodeBuild(dbt, [*work.resources, *work.compiled_only], work.batches_until)
     if work.hooks:
         task.run_hooks(work)
     else:
@@ -31,9 +32,10 @@ def build(dbt: WarmDbt, work: DbtWork) -> list[Result]:
 class _NodeBuild(BuildTask):  # type: ignore[misc]
     """Takes its resources by their ids, because linking and searching dbt's whole graph is slow."""
 
-    def __init__(self, dbt: WarmDbt, unique_ids: Collection[str]) -> None:
+    def __init__(self, dbt: WarmDbt, unique_ids: Collection[str], batches_until: int | None) -> None:
         super().__init__(dbt.flags, dbt.config, dbt.manifest)
         self._adapter = dbt.adapter
+        self._batches_until = batches_until
         tables = {**dbt.manifest.nodes, **getattr(dbt.manifest, "functions", {})}
         self._nodes = {key: tables[key] for key in unique_ids if key in tables}
         self._unit_tests = {key for key in unique_ids if key in dbt.manifest.unit_tests}
@@ -51,6 +53,21 @@ class _NodeBuild(BuildTask):  # type: ignore[misc]
         self.build_model_to_unit_test_map(self._unit_tests)
         selected_resources.set_selected_resources(set(self._nodes))
         return GraphQueue(self.graph.graph.subgraph(self._nodes).copy(), self.manifest, set(self._nodes))
+
+    def get_runner(self, node: Any) -> Any:
+        """Let a microbatch model of an earlier day build the batches that dbt would have built then."""
+        runner = super().get_runner(node)
+        if (until := self._batches_until) and hasattr(runner, "get_microbatch_builder"):
+            make_builder = runner.get_microbatch_builder
+
+            def builder_for_that_day(model: Any) -> Any:
+                builder = make_builder(model)
+                if builder.is_incremental:  # A first build must go on until today, or it would leave a gap.
+                    builder.default_end_time = datetime.fromtimestamp(until, UTC)
+                return builder
+
+            runner.get_microbatch_builder = builder_for_that_day
+        return runner
 
     def create_schemas(self, adapter: Any, required_schemas: Any) -> None:
         try:
@@ -81,7 +98,8 @@ class _NodeBuild(BuildTask):  # type: ignore[misc]
     def _context_of_end_hooks(self, work: DbtWork) -> dict[str, Any]:
         nodes = {**self.manifest.nodes, **self.manifest.unit_tests}
         results = [each for each in results_of_cycle(work) if each["unique_id"] in nodes]
-        built = [nodes[key] for key in members_built(work, results) if key in nodes]
+        built = [nodes[key] for key in members_built(work, results) if key in self.manifest.nodes]
+        built = [node for node in built if node.is_relational]
         database_schemas = list(dict.fromkeys((node.database, node.schema) for node in built))
         not_run = set(work.members).intersection(nodes).difference(each["unique_id"] for each in results)
         skipped = [RunResult.from_node(nodes[key], RunStatus.Skipped, None) for key in sorted(not_run)]

@@ -4,13 +4,13 @@ import json
 import subprocess
 from dataclasses import asdict
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import yaml
 
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.tasks.dbt.call import DbtCall
+from dawnline.core.tasks.dbt.running.scratch_folders import scratch_folder
 from dawnline.core.tasks.dbt.running.work import DbtWork
 from dawnline.core.tasks.server_work import Recovery, ServerWorkRecord, WorkEnd
 
@@ -67,7 +67,7 @@ def _run_macro(call: DbtCall, tag: str) -> str:
     """Run the macro in an empty project that has the same profile, which is quick to parse."""
     settings = yaml.safe_load(Path(call.files, call.inner_folder, "dbt_project.yml").read_bytes())
     kept = {key: settings[key] for key in ("name", "profile", "flags") if key in settings}
-    with TemporaryDirectory(prefix="dawnline-dbt-") as folder:
+    with scratch_folder(call.files) as folder:
         project = Path(folder, call.inner_folder)
         (project / "macros").mkdir(parents=True)
         (project / "dbt_project.yml").write_text(yaml.safe_dump(kept))

@@ -19,12 +19,20 @@ _KEPT_FOR_HOOKS = (
     *("unique_id", "status", "message", "failures"),
     *("execution_time", "timing", "thread_id", "adapter_response"),
 )
+# DuckDB says this if another program has its file open, such as a check or a person's own client.
+BUSY_FILE_ERROR = "Conflicting lock is held"
+WAITING_FOR_FILE = "dawnline: waiting for the database file, which another program has open"
 _LONGEST_REASON = 300
 _COMPILED_PATH = re.compile(r"^[\d: ]*compiled code at .*\n?", re.MULTILINE)
 
 
 def report(
-    work: DbtWork, results: Sequence[Result], error: str | None, scratch: Path, hide: Callable[[str], str]
+    work: DbtWork,
+    results: Sequence[Result],
+    error: str | None,
+    scratch: Path,
+    hide: Callable[[str], str],
+    warning: str | None = None,
 ) -> int:
     """Record how the attempt ended, and return its exit code. `error` is why dbt itself stopped."""
     by_id = {each["unique_id"]: each for each in results}
@@ -52,8 +60,7 @@ def report(
         print(f"\ndawnline: {reason}")
         result_file.set_failure_reason(reason)
         return 1
-    if warned:
-        warning = _describe_tests(warned, "warned")
+    if warning := "; ".join(filter(None, (warning, _describe_tests(warned, "warned") if warned else None))):
         print(f"\ndawnline: warning: {warning}")
         result_file.set_warning(warning)
     return 0
@@ -79,7 +86,8 @@ def members_built(work: DbtWork, results: Sequence[Result]) -> list[str]:
     """Return the ids whose schemas `on-run-end` hooks get. A model of another machine counts as built."""
     statuses = {each["unique_id"]: each["status"] for each in results}
     default = "success" if work.has_workers else "skipped"
-    return [each for each in work.members if statuses.get(each, default) in GOOD_STATUSES]
+    statuses = dict.fromkeys(work.members, default) | statuses  # A test may store its failures in a schema.
+    return [each for each, status in statuses.items() if status in GOOD_STATUSES]
 
 
 def _add_to_cycle(path: str, results: Sequence[Result], hide: Callable[[str], str]) -> None:

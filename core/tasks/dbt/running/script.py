@@ -1,6 +1,7 @@
 """Prepares an attempt of a dbt task. This runs in the engine."""
 
 import os
+import time
 from collections import ChainMap
 from contextlib import suppress
 from dataclasses import replace
@@ -10,6 +11,7 @@ from pathlib import Path
 from dawnline.core.common.env_references import resolve_env_references
 from dawnline.core.common.errors import DawnlineError
 from dawnline.core.common.folder_copy import digest_of
+from dawnline.core.common.time_zones import day_of
 from dawnline.core.interfaces.task_kind import WarmStart
 from dawnline.core.model.ids import split_item_id
 from dawnline.core.model.instance import FULL_REFRESH
@@ -31,6 +33,8 @@ def script_for(task: DbtTask, job: Job, scratch: Path) -> str:
         adapter=task.project.adapter,
         resource_type=task.resource_type,
         resources=task.resources,
+        compiled_only=task.compiled_only,
+        batches_until=_batches_until(task, job),
         members=list(task.members),
         has_hooks=task.project.has_hooks,
         cycle_file=_cycle_file(task, job, scratch),
@@ -56,7 +60,7 @@ def _call_for(task: DbtTask, job: Job) -> DbtCall:
     env = environment_values(job.node, job.values, job.scheduled)
     resolved = {name: resolve_env_references(text, os.environ) for name, text in env.items()}
     value_of = partial(evaluate, values=job.values, scheduled=job.scheduled, zone=job.node.timezone)
-    references = [*env.values(), *(job.values[name] for name in task.parameters)]
+    references = [*env.values(), *job.values.values()]
     call = call_of(task.project, job.root.absolute(), ChainMap(resolved, os.environ), value_of, references)
     with suppress(OSError):  # The task reports a missing file.
         call = replace(call, profiles_changed=os.stat(f"{call.profiles_dir}/{PROFILES_FILE}").st_mtime_ns)
@@ -65,6 +69,14 @@ def _call_for(task: DbtTask, job: Job) -> DbtCall:
     except OSError as error:
         raise DawnlineError(f"cannot write the deployed dbt project to disk: {error.strerror}") from error
     return replace(call, files=str(files), full_refresh=FULL_REFRESH in job.values)
+
+
+def _batches_until(task: DbtTask, job: Job) -> int | None:
+    if not task.is_microbatch or FULL_REFRESH in job.values:
+        return None
+    zone = job.node.timezone
+    is_earlier_day = day_of(job.scheduled, zone) < day_of(time.time(), zone)
+    return job.scheduled + 1 if is_earlier_day else None  # On the hour, dbt would leave that hour out.
 
 
 def _cycle_file(task: DbtTask, job: Job, scratch: Path) -> str | None:

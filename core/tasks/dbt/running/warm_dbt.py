@@ -11,7 +11,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import dbt.mp_context
@@ -35,6 +34,7 @@ from dbt_common.invocation import reset_invocation_id
 from dawnline.core.tasks.dbt.call import DbtCall
 from dawnline.core.tasks.dbt.profiles import ProfileMask
 from dawnline.core.tasks.dbt.running.partial_parse import keep_parse, restore_parse
+from dawnline.core.tasks.dbt.running.scratch_folders import scratch_folder
 
 _SET_UP_STEPS = ("preflight", "profile", "project", "catalogs", "runtime_config", "manifest")
 
@@ -45,7 +45,7 @@ class WarmDbt:
     def __init__(self, call: DbtCall, mask: ProfileMask) -> None:
         files = Path(call.files)
         os.chdir(call.folder)
-        with TemporaryDirectory(dir=files.parent) as target:
+        with scratch_folder(files) as target:
             restore_parse(files, Path(target))
             options = [*call.options(files, Path(target)), "--no-write-json", "--no-fail-fast"]
             options.append("--partial-parse")

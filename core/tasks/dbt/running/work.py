@@ -16,6 +16,8 @@ class DbtWork:
     adapter: str
     resource_type: str
     resources: dict[str, str]
+    compiled_only: dict[str, str]
+    batches_until: int | None  # for a microbatch model of an earlier day: a moment in its last batch
     members: list[str]
     has_hooks: bool
     cycle_file: str | None  # It collects the cycle's results, if there are `on-run-end` hooks.

@@ -8,6 +8,7 @@ from dawnline.core.common.errors import ProjectError
 from dawnline.core.config.loading import load_project
 from dawnline.core.tasks.dbt.profiles import ProfileMask
 from dawnline.core.tasks.dbt.program import python_of
+from dawnline.core.tasks.dbt.reading.unknown_names import NameChecker
 from tests.dbt_projects import DUCKDB_CONNECTION, PROJECT_FILE, SHOP, write_dbt_project, write_wrapper
 from tests.projects import write_project
 
@@ -115,6 +116,7 @@ def test_dbt_is_started_only_when_something_that_it_reads_has_changed(shell, dbt
             None,
             "analytics/models/x/schema.yml:3: dbt: ",
         ),
+        ({"models/bad.sql": "select\n{{ nope() }}"}, None, "analytics/models/bad.sql:2: unknown macro"),
         ({}, SERVER | {"password": 1234567890123}, "analytics/profiles.yml: dbt: Runtime Error; Credentials"),
         (
             {},
@@ -166,6 +168,7 @@ def test_mistakes_in_the_nodes_name_their_own_files(tmp_path, dbt):
         ({}, {"project": "other"}, "workflows/analytics.yaml:1: dbt.project: there is no dbt_project.yml in"),
         ({}, {"profiles_dir": "none"}, "none/profiles.yml: cannot read this file: No such file"),
         ({}, {"vars": {"a": "${nope}"}}, "workflows/analytics.yaml:1: dbt.vars: "),
+        ({}, {"vars": {"a": ["${env:A}"]}}, "workflows/analytics.yaml:1: dbt.vars.a: dbt cannot fill in"),
         ({}, {"selct": "a"}, "workflows/analytics.yaml:1: unknown key 'selct'; did you mean 'select'?"),
         ({"profiles.yml": f"a:\n  password: {PASSWORD}\n b: ["}, {}, "analytics/profiles.yml:3: bad YAML"),
         ({"dbt_project.yml": "name: a\nb: ["}, {}, "analytics/dbt_project.yml:3: bad YAML"),
@@ -183,6 +186,29 @@ def test_what_is_wrong_before_dbt_starts_is_one_mistake(tmp_path, files, keys, e
     )
     assert mistake.startswith(expected)
     assert PASSWORD not in mistake
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        (
+            "select\n{{ cents_to_dolars('a') }}",
+            [(2, "unknown macro 'cents_to_dolars'; did you mean 'cents_to_dollars'?")],
+        ),
+        ("{{ utils.nope() }}", [(1, "the package utils has no macro 'nope'")]),
+        (
+            "{{ var('nope') }}",
+            [(1, "the var 'nope' has no value; give it under `vars`, or give it a default")],
+        ),
+        ("{{ var('day') }} {{ var('nope', 1) }} {{ utils.star() }} {{ dbt.concat([]) }} {{ ref('a') }}", []),
+        ("{% if a %}{{ nope() }}{% endif %} {# {{ nope() }} #} {% raw %}{{ nope() }}{% endraw %}", []),
+        ("{% set pick = utils.star %}{{ pick() }} {{ nope() if false }}", []),
+    ],
+)
+def test_only_a_certainly_unknown_macro_or_var_is_a_mistake(code, expected):
+    macros = [{"package_name": "own", "name": "cents_to_dollars"}, {"package_name": "utils", "name": "star"}]
+    manifest = {"metadata": {"dbt_version": "1.11.2"}, "macros": dict(enumerate(macros))}
+    assert list(NameChecker(manifest, ["own", "utils"], '{"day": "x"}').mistakes_in(code)) == expected
 
 
 def test_dbt_is_no_key_of_a_node(tmp_path):
