@@ -24,7 +24,8 @@ CLASS_NAMES = {
 # These places use the same word for something else.
 OTHER_MEANINGS = {
     "sqlite": ("core/store/",),  # the state database
-    "postgres": ("core/store/",),
+    "postgres": ("core/store/", "core/tasks/dbt/"),  # also the name of a dbt adapter
+    "dbt": ("tui/cli/files.py",),  # the name of the program
     "sql": ("core/sql/lineage/routines.py",),  # the language of a stored function
 }
 

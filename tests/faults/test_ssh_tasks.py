@@ -111,7 +111,8 @@ def test_tasks_behave_as_on_this_machine(project, ssh_host):
     )
     run(user)
     assert (shown(user, "strict")["exit_code"], log_of(user, "strict")) == (1, "")
-    assert log_of(user, "group").split() == ["caught", "SigIgn:", "0" * 16]
+    caught, _, ignored = log_of(user, "group").split()
+    assert (caught, ignored[-7:]) == ("caught", "0" * 7)  # The C library may ignore its own signals, from 32.
     assert log_of(user, "background") == "done\n"
     assert is_alive(int(*words_in(ssh_host.directory / "pid")))
     assert log_of(user, "long") == "long: line 2: nothing_like_this: command not found\n"

@@ -136,6 +136,8 @@ def what_happened(view: CauseView) -> str:
 def _activity(view: CauseView, seconds: float) -> str:
     took = rounded(seconds)
     activity = view.cause.activity
+    if seconds < 1 and activity is CauseKind.FAILED and view.failures:
+        return f"lost less than 1s to {count(view.failures, 'failed attempt')}"
     if seconds < 1:
         return _NO_TIME_SPENT[activity]
     waited = "waits" if view.is_unfinished else "waited"

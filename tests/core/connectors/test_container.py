@@ -100,9 +100,10 @@ def test_a_task_gets_its_values_as_data_and_returns_its_log_results_and_exit_cod
         ("/any-file", 126, b"job: line 1: /any-file: Permission denied\n"),
         (f"# {'x' * 300_000}\nnothing", 127, b"job: line 2: nothing: command not found\n"),
         (
-            "trap 'echo caught' TERM; kill 0; grep SigIgn /proc/self/status",
+            # The C library may ignore its own signals, which begin at 32.
+            "trap 'echo caught' TERM; kill 0; set -- $(grep SigIgn /proc/self/status); echo ${2: -7}",
             0,
-            b"caught\nSigIgn:\t0000000000000000\n",
+            b"caught\n0000000\n",
         ),
         ("sleep 300 & echo done", 0, b"done\n"),
         ("head -c 3000000 /dev/zero; printf '\\377'", 0, bytes(3_000_000) + b"\xff"),

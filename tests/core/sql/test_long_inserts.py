@@ -90,8 +90,10 @@ def test_shortening_changes_no_lineage_and_no_mistake(name, monkeypatch):
         expected = _lineage(text, find_dialect(name))
         monkeypatch.setattr(repeated_rows, "_SHORTEST_SCRIPT", 0)
         found = _lineage(text, find_dialect(name))
-        if "never closed" in str(expected):  # A missing quote is reported earlier, in its own row.
+        # With a missing quote, both are mistakes, but they may be reported in different rows.
+        if "never closed" in f"{expected} {found}":
             assert isinstance(found, str), text
+            assert isinstance(expected, str), text
         else:
             assert found == expected, text
 

@@ -30,6 +30,9 @@ from dawnline.core.tasks.server_work import ServerWorkRecord
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _RESULTS_FILE = "run_results.json"
 _LATEST_BATCHES = "this microbatch model got the latest batches, and not those of its own day"
+# A kill stops and resumes every process. A signal that comes meanwhile may reach any of dbt's threads,
+# and only the main thread acts on it.
+_RESUME_SECONDS = 0.5
 _KILLED_CODES = (-signal.SIGKILL, 128 + signal.SIGKILL)
 # PostgreSQL names this index if two nodes create one schema in the same moment. dbt has then built nothing.
 _SCHEMA_CLASH = "pg_namespace_nspname_index"
@@ -125,6 +128,7 @@ class _DbtCommand:
     def _on_signal(self, number: int, _frame: object) -> None:
         if not self.stop_signal:  # A second interrupt would stop dbt while it cancels the query.
             self.stop_signal = number
+            time.sleep(_RESUME_SECONDS)
             self._interrupt()
 
     def _interrupt(self) -> None:
