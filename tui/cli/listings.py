@@ -12,7 +12,7 @@ from dawnline.core.model.states import SKIPPED, ShownState, State
 from dawnline.tui.cli.output import Cell, clock_time, say, table
 from dawnline.tui.cli.paragraphs import wrapped_note
 from dawnline.tui.formatting.flow_text import loop_progress
-from dawnline.tui.formatting.states import WARNING_LOOK, WORST_FIRST, glyph, look_of, style
+from dawnline.tui.formatting.states import WARNING_LOOK, WORST_FIRST, glyph, look_of, shown_reason, style
 
 if TYPE_CHECKING:
     from dawnline.core.scheduling.wait_reasons import WaitReason
@@ -49,7 +49,7 @@ def remark(view: "InstanceView") -> str:
     if skip_reason := view.skip_reason:
         remarks.append(skip_reason if view.shown_state is SKIPPED else f"will be skipped: {skip_reason}")
     if view.reason and view.reason != skip_reason:
-        remarks.append(view.reason)
+        remarks.append(shown_reason(view.state, view.reason))
     elif view.state is State.FAILED and view.exit_code:
         remarks.append(f"exit code {view.exit_code}")
     elif view.items is not None and view.state is State.SUCCEEDED:

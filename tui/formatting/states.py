@@ -53,3 +53,10 @@ def badge(state: ShownState) -> "Text":
     from rich.text import Text  # Most commands import this module but do not need rich.
 
     return Text.assemble((f"{glyph(state)} {state.value}", style(state)))
+
+
+def shown_reason(state: State, reason: str | None) -> str:
+    """Return the stored reason. It must not say `killed` while the task may still be running."""
+    if reason and state is State.KILLING and reason.startswith("killed by"):
+        return f"being {reason}"
+    return reason or ""

@@ -29,7 +29,7 @@ from dawnline.tui.console.content.flow_facts import short_progress
 from dawnline.tui.console.content.pause_cells import paused_note
 from dawnline.tui.console.widgets.bar import first_fitting
 from dawnline.tui.console.widgets.lines import notice, shorten_name
-from dawnline.tui.formatting.states import WARNING_LOOK, WORST_FIRST, badge_of, glyph, style
+from dawnline.tui.formatting.states import WARNING_LOOK, WORST_FIRST, badge_of, glyph, shown_reason, style
 
 STATE_WIDTH = 11
 CHANGE_DAY_HINT = "Press [ or ] to change the day, or t to go to today."
@@ -98,7 +98,9 @@ def cause_text(cause: AttemptCause) -> str:
 
 
 def end_reason(ended: InstanceView | AttemptView) -> str:
-    return one_line(ended.reason or (f"exit code {ended.exit_code}" if ended.exit_code else ""))
+    return one_line(
+        shown_reason(ended.state, ended.reason) or (f"exit code {ended.exit_code}" if ended.exit_code else "")
+    )
 
 
 def node_and_item(instance: InstanceView) -> str:
