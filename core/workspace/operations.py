@@ -9,7 +9,7 @@ from dawnline.core.engine.changed_values import ChangedValue, changed_values
 from dawnline.core.engine.operation_plans import LEFT_OUT, may_be_full_refresh, plan_operation
 from dawnline.core.interfaces.task_kind import task_kind
 from dawnline.core.model.requests import Operation, OperationType, PreviewedState, ProbeNow
-from dawnline.core.model.states import SKIPPED, SkipReason, State
+from dawnline.core.model.states import SKIPPED, AttemptCause, SkipReason, State
 from dawnline.core.scheduling.operations import (
     RERUN_ACTIONS,
     WAITING_ACTIONS,
@@ -196,7 +196,9 @@ def _preview(snapshot: Snapshot, operation: Operation, selector: str | None = No
             text += " once it is unfrozen"
         if operation.verb is OperationType.RERUN:
             text += _full_refresh_note(effect)
-        if action in RERUN_ACTIONS and not operation.downstream:
+        # After a first failure the children still wait, and so will run anyway.
+        may_have_children_done = instance.state is State.SUCCEEDED or instance.cause is AttemptCause.RERUN
+        if action in RERUN_ACTIONS and may_have_children_done and not operation.downstream:
             node = snapshot.catalog.nodes[instance.node_number]
             if harm := task_kind(node.kind).rerun_side_effect(node.task, full_refresh=operation.full_refresh):
                 text += f"; {harm}; rerun with its downstream to restore them"

@@ -104,6 +104,19 @@ def test_a_dbt_command_is_killed_with_its_query_too(project, postgres, release):
     assert not postgres.is_running("waited_in_killed")
 
 
+def test_a_wrapper_that_ends_without_stopping_dbt_is_not_called_killed(project, postgres, release, dbt):
+    dawnline = project({"killed": WAITS}, is_wrapped=True)
+    dawnline.json("deploy", "--yes")
+    (dawnline.root / "dbt-wrapper").write_text(f'#!/bin/sh\n{dbt} "$@" >/dev/null 2>&1 &\nwait\n')
+    run = dawnline.start("run", "--day", PAST)
+    wait_until(lambda: postgres.is_running("waited_in_killed"), 120)
+    dawnline("kill", f"killed@{PAST}", "--yes")
+    run.wait(60)
+    shown = dawnline.json("show", f"killed@{PAST}")
+    assert shown["state"] == "lost"
+    assert "may still be running" in shown["reason"]
+
+
 def test_no_model_runs_twice_when_the_engine_and_the_warm_process_die(project, postgres, release):
     fails_late = f"select 1 / length(waited_in_bad) as x from ({WAITS}) waited"
     dawnline = project({"good": WAITS, "bad": fails_late, "child": "select * from {{ ref('good') }}"})

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -33,7 +34,10 @@ _LATEST_BATCHES = "this microbatch model got the latest batches, and not those o
 # A kill stops and resumes every process. A signal that comes meanwhile may reach any of dbt's threads,
 # and only the main thread acts on it.
 _RESUME_SECONDS = 0.5
-_KILLED_CODES = (-signal.SIGKILL, 128 + signal.SIGKILL)
+# dbt prints one of these when it has handled an interrupt.
+_HANDLED_INTERRUPT = re.compile(r"Exited because of keyboard interrupt|^KeyboardInterrupt|^Aborted!")
+_DBT_EXIT_CODES = (0, 1, 2)
+_NOT_STARTED_CODES = (126, 127)  # A shell could not start the program.
 # PostgreSQL names this index if two nodes create one schema in the same moment. dbt has then built nothing.
 _SCHEMA_CLASH = "pg_namespace_nspname_index"
 
@@ -46,7 +50,7 @@ class _DbtCommand:
         self._mask = mask
         self._process: subprocess.Popen[str] | None = None
         self.stop_signal = 0
-        self.exit_code = 0
+        self.has_ended_work = True  # whether it is certain that no query of dbt is running
         self.results: list[Result] = []
         self.error: str | None = None
         for number in _STOP_SIGNALS:
@@ -108,20 +112,27 @@ class _DbtCommand:
         ) as self._process:
             if self.stop_signal:
                 self._interrupt()
+            has_handled_interrupt = False
             error_lines: list[str] | None = None
             for line in self._process.stdout or ():
                 print(self._mask(without_temporary_paths(line)), end="")
+                if _HANDLED_INTERRUPT.search(line):
+                    has_handled_interrupt = True
                 if "Encountered an error" in line:
                     error_lines = []
                 elif error_lines is not None:
                     error_lines.append(line)
-        self.exit_code = self._process.returncode
+        exit_code = self._process.returncode
         self._process = None
         self.error = None
-        if self.exit_code:
-            self.error = "".join(error_lines or ()) or f"dbt ended with exit code {self.exit_code}"
+        if exit_code:
+            self.error = "".join(error_lines or ()) or f"dbt ended with exit code {exit_code}"
         with suppress(OSError, ValueError):
             self.results = json.loads((scratch / _RESULTS_FILE).read_bytes())["results"]
+        if self.stop_signal:  # A wrapper such as `docker exec` may end while dbt goes on.
+            self.has_ended_work = has_handled_interrupt or (bool(self.results) and exit_code in (0, 1))
+        else:
+            self.has_ended_work = exit_code in _DBT_EXIT_CODES or exit_code in _NOT_STARTED_CODES
         if self._work.hooks and not self.results:
             self.error = self.error or "dbt gave no result for the hooks"
 
@@ -153,7 +164,7 @@ def main(scratch: Path) -> int:
         print(f"dawnline: {error}")
         ResultFile(scratch).set_failure_reason(str(error))
         return 1
-    if command.exit_code not in _KILLED_CODES:
+    if command.has_ended_work:
         record.remove()
     if command.stop_signal:
         return 128 + command.stop_signal
